@@ -1,0 +1,27 @@
+/* Prefix sums and their kin. */
+#ifndef GPUK_SCAN_H
+#define GPUK_SCAN_H
+
+#include "core.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct gpuk_scan_options {
+    gpuk_segments segments;
+    gpuk_op op;
+    int32_t exclusive; /* out[i] leaves in[i] out, and each piece starts at the identity */
+    uint32_t reserved[16];
+} gpuk_scan_options;
+
+/* out[i] = in[0] op ... op in[i]. `out` may be `in`. Float sums are trees here too, so a sum of non-negative
+ * floats may dip by a rounding error from one element to the next. */
+gpuk_status gpuk_scan(gpuk_context *context, gpuk_type type, size_t n, const void *in, void *out,
+                      const gpuk_scan_options *options);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,35 @@
+/* Sorting.
+ * Equal keys keep their input order, descending too. The two zeros are equal; NaNs are equal, and above
+ * +infinity. Keys keep their bits. Ranks and orders count from the start of the whole array.
+ * `sorted` may be `keys`. */
+#ifndef GPUK_SORT_H
+#define GPUK_SORT_H
+
+#include "core.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct gpuk_sort_options {
+    gpuk_segments segments;
+    int32_t descending;
+    uint32_t reserved[17];
+} gpuk_sort_options;
+
+/* sorted[ranks[i]] = keys[i]. Either output may be NULL. Without ranks, the order among zeros of either
+ * sign, and among NaNs, is the library's choice, which lets the fastest method run. */
+gpuk_status gpuk_rank_sort(gpuk_context *context, gpuk_type type, size_t n, const void *keys, void *sorted,
+                           uint64_t *ranks, const gpuk_sort_options *options);
+/* keys[order[0]], keys[order[1]], ... is sorted. */
+gpuk_status gpuk_argsort(gpuk_context *context, gpuk_type type, size_t n, const void *keys, uint64_t *order,
+                         const gpuk_sort_options *options);
+/* Sorts keys, each with its value of `value_size` bytes at any alignment. `sorted_values` may be `values`. */
+gpuk_status gpuk_sort_pairs(gpuk_context *context, gpuk_type type, size_t n, size_t value_size, const void *keys,
+                            const void *values, void *sorted, void *sorted_values, const gpuk_sort_options *options);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
