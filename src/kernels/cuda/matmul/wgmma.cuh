@@ -1,0 +1,60 @@
+// Hopper's warpgroup matrix instructions, by name. Call them only from code compiled for sm_90a.
+//
+// A warpgroup is four consecutive warps. Its products read shared memory and run in the background:
+//     wgmma_fence(); products...; wgmma_commit(); other work...; wgmma_wait<0>(); pin(sums);
+#pragma once
+
+#include <cstdint>
+
+namespace gpuk {
+
+constexpr int WARPGROUP_THREADS = 128;
+
+// Orders earlier uses of the accumulator registers before the products that follow.
+__device__ inline void wgmma_fence() {
+    asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
+}
+
+// Closes a group: the products issued since the last commit.
+__device__ inline void wgmma_commit() {
+    asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
+}
+
+// Waits until only the newest PENDING groups are still running.
+template <int PENDING>
+__device__ inline void wgmma_wait() {
+    asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(PENDING) : "memory");
+}
+
+// Emits nothing, but keeps the compiler from moving uses of the accumulators across a fence or a wait.
+template <int COUNT>
+__device__ inline void pin(float (&accumulators)[COUNT]) {
+#pragma unroll
+    for (float &value : accumulators) {
+        asm volatile("" : "+f"(value)::"memory");
+    }
+}
+
+// Describes a tile in shared memory that is stored in the 128-byte swizzle: rows of 128 bytes, in groups of eight
+// that start at multiples of 1024, with 16-byte piece p of row r at position p ^ (r % 8).
+// `leading_bytes` matters only where the rows run across k: it is the distance between 128-byte columns.
+// Adding bytes / 16 to a descriptor moves it on by that many bytes.
+__device__ inline uint64_t wgmma_descriptor(uint32_t shared_address, uint32_t leading_bytes = 0,
+                                            uint32_t group_bytes = 1024) {
+    constexpr uint64_t SWIZZLE_128 = uint64_t{1} << 62;
+    const uint64_t start = (shared_address & 0x3ffffU) / 16;
+    return start | uint64_t{leading_bytes / 16} << 16 | uint64_t{group_bytes / 16} << 32 | SWIZZLE_128;
+}
+
+// A warpgroup that only copies hands its registers to those that multiply. All its threads must call these.
+template <int REGISTERS>
+__device__ inline void shrink_registers_to() {
+    asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(REGISTERS));
+}
+
+template <int REGISTERS>
+__device__ inline void grow_registers_to() {
+    asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(REGISTERS));
+}
+
+} // namespace gpuk
