@@ -1,0 +1,27 @@
+include(CMakePackageConfigHelpers)
+
+set(gpuk_package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/gpuk)
+install(TARGETS gpuk EXPORT gpuk)
+install(DIRECTORY include/gpuk TYPE INCLUDE)
+install(FILES LICENSE README.md TYPE DOC)
+install(EXPORT gpuk NAMESPACE gpuk:: FILE gpukConfig.cmake DESTINATION ${gpuk_package_dir})
+write_basic_package_version_file(gpukConfigVersion.cmake COMPATIBILITY SameMajorVersion)
+install(FILES ${PROJECT_BINARY_DIR}/gpukConfigVersion.cmake DESTINATION ${gpuk_package_dir})
+
+# gpuk.pc finds the rest from where it lies, so the installed tree can be moved.
+file(RELATIVE_PATH gpuk_pc_to_include ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+configure_file(cmake/gpuk.pc.in gpuk.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/gpuk.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+
+if(PROJECT_IS_TOP_LEVEL)
+    set(CPACK_GENERATOR TGZ DEB)
+    set(CPACK_PACKAGE_NAME libgpuk)
+    set(CPACK_PACKAGE_VENDOR "The libgpuk authors")
+    set(CPACK_PACKAGE_CONTACT "The libgpuk authors")
+    set(CPACK_STRIP_FILES ON)
+    set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+    set(CPACK_DEBIAN_PACKAGE_SECTION libs)
+    set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+    set(CPACK_DEBIAN_PACKAGE_SUGGESTS gnuplot)
+    include(CPack)
+endif()

@@ -1,0 +1,90 @@
+// Element types and index arithmetic. Kernels share one vocabulary: a block of THREADS threads takes a TILE of
+// elements, ITEMS to a thread.
+#pragma once
+
+#include <gpuk/core.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <type_traits>
+
+// True while compiling device code that may use wgmma, bulk copies and clusters. On the host, ask device.hopper.
+#ifdef __CUDA_ARCH_FEAT_SM90_ALL
+#define GPUK_HOPPER 1
+#else
+#define GPUK_HOPPER 0
+#endif
+
+// The same for mma.sync on 16 x 8 x 16 tiles, cp.async and warp reductions. On the host, ask device.code_arch >= 80.
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+#define GPUK_AMPERE 1
+#else
+#define GPUK_AMPERE 0
+#endif
+
+namespace gpuk {
+
+template <class A, class B>
+__host__ __device__ constexpr std::common_type_t<A, B> ceil_div(A n, B divisor) {
+    return (n + divisor - 1) / divisor;
+}
+
+template <class A, class B>
+__host__ __device__ constexpr std::common_type_t<A, B> round_up(A n, B multiple) {
+    return ceil_div(n, multiple) * multiple;
+}
+
+__host__ __device__ inline bool is_aligned(const void *address, size_t bytes) {
+    return reinterpret_cast<uintptr_t>(address) % bytes == 0;
+}
+
+// As many elements as one 16-byte load or store moves. Its address must be aligned: check with is_aligned first.
+template <class T>
+struct alignas(16) Pack {
+    static constexpr int SIZE = 16 / sizeof(T);
+    T item[SIZE];
+
+    __host__ __device__ T &operator[](int i) { return item[i]; }
+    __host__ __device__ const T &operator[](int i) const { return item[i]; }
+};
+
+// These call `work` with a zero of the matching C++ type:
+//
+//     with_real_type(problem->type, [&](auto zero) { run<decltype(zero)>(queue, *problem); });
+
+template <class Work>
+void with_real_type(gpuk_type type, Work work) {
+    if (type == GPUK_F32)
+        work(float{});
+    else
+        work(double{});
+}
+
+template <class Work>
+void with_number_type(gpuk_type type, Work work) {
+    switch (type) {
+    case GPUK_I32:
+        return work(int32_t{});
+    case GPUK_I64:
+        return work(int64_t{});
+    case GPUK_U32:
+        return work(uint32_t{});
+    case GPUK_U64:
+        return work(uint64_t{});
+    default:
+        return with_real_type(type, work);
+    }
+}
+
+// For kernels that only move elements, which need one version per size and not per type.
+template <class Work>
+void with_word_of_size(size_t bytes, Work work) {
+    if (bytes == 2)
+        work(uint16_t{});
+    else if (bytes == 4)
+        work(uint32_t{});
+    else
+        work(uint64_t{});
+}
+
+} // namespace gpuk

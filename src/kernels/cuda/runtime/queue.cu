@@ -1,0 +1,180 @@
+// The GPU's runtime table: a context's streams and events, and the caller's CUDA state round each call.
+#include "kernels/cuda/runtime/state.cuh"
+
+namespace gpuk {
+namespace {
+
+// cudaSetDevice would start a 400 MB context on a GPU that the caller never used, just to "restore" it. The driver's
+// own calls put back exactly what was there, even nothing.
+CUcontext current_context() {
+    static const auto get = reinterpret_cast<decltype(&cuCtxGetCurrent)>(driver_function("cuCtxGetCurrent"));
+    CUcontext context = nullptr;
+    get(&context);
+    return context;
+}
+
+void make_current(CUcontext context) {
+    static const auto set = reinterpret_cast<decltype(&cuCtxSetCurrent)>(driver_function("cuCtxSetCurrent"));
+    set(context);
+}
+
+// The relaxed capture mode lets this thread allocate and wait while it, or any other thread, records a graph.
+void save_callers_state(QueueState &state) {
+    state.callers_context = current_context();
+    if (state.callers_context != state.cuda_context && state.cuda_context)
+        make_current(state.cuda_context);
+    state.callers_capture_mode = cudaStreamCaptureModeRelaxed;
+    cudaThreadExchangeStreamCaptureMode(&state.callers_capture_mode);
+}
+
+void leave(backend_queue *queue) {
+    guarded(queue, [&](Queue &) {
+        QueueState &state = state_of(queue);
+        cudaThreadExchangeStreamCaptureMode(&state.callers_capture_mode);
+        if (state.callers_context != state.cuda_context)
+            make_current(state.callers_context);
+    });
+}
+
+bool is_capturing(cudaStream_t stream) {
+    cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
+    check(cudaStreamIsCapturing(stream, &status));
+    return status != cudaStreamCaptureStatusNone;
+}
+
+gpuk_status enter(backend_queue *base) {
+    return guarded(base, [&](Queue &queue) {
+        QueueState &state = state_of(base);
+        save_callers_state(state);
+        queue.capturing = queue.stream != state.own_stream && is_capturing(queue.stream);
+    });
+}
+
+cudaStream_t stream_or_own(QueueState &state, void *stream) {
+    if (!stream && !state.own_stream)
+        check(cudaStreamCreate(&state.own_stream));
+    return stream ? static_cast<cudaStream_t>(stream) : state.own_stream;
+}
+
+void create_resources(QueueState &state, int device, void *stream) {
+    const cudaError_t started = cudaSetDevice(device);
+    state.cuda_context = current_context();
+    check(started);
+    state.device = describe_device(device);
+    state.stream = stream_or_own(state, stream);
+    check(cudaStreamCreateWithFlags(&state.side_stream, cudaStreamNonBlocking));
+    check(cudaEventCreate(&state.timer_started));
+    check(cudaEventCreate(&state.timer_stopped));
+    check(cudaEventCreateWithFlags(&state.handover, cudaEventDisableTiming));
+
+    void *fault = nullptr;
+    check(cudaHostAlloc(&fault, sizeof *state.fault, cudaHostAllocMapped));
+    state.fault = state.faults.word = static_cast<uint64_t *>(fault);
+    *state.fault = 0;
+}
+
+void destroy_resources(QueueState &state) {
+    const auto destroy_stream = [](cudaStream_t stream) {
+        if (stream)
+            cudaStreamDestroy(stream);
+    };
+    for (const TransferLane &lane : state.lanes) {
+        destroy_stream(lane.stream);
+        cudaFreeHost(lane.pinned);
+    }
+    for (const auto &entry : state.persistent)
+        cudaFree(entry.second);
+    for (cudaEvent_t event : {state.timer_started, state.timer_stopped, state.handover})
+        if (event)
+            cudaEventDestroy(event);
+    destroy_stream(state.own_stream);
+    destroy_stream(state.side_stream);
+    if (state.fault)
+        cudaFreeHost(const_cast<uint64_t *>(state.fault));
+}
+
+void close_queue(backend_queue *queue) {
+    guarded(queue, [&](Queue &) {
+        save_callers_state(state_of(queue));
+        destroy_resources(state_of(queue));
+        leave(queue);
+    });
+    delete &state_of(queue);
+}
+
+gpuk_status open_queue(int device, void *stream, backend_queue **queue) {
+    auto *state = new (std::nothrow) QueueState;
+    if (!state)
+        return fail(GPUK_ERROR_MEMORY, "out of host memory");
+    const gpuk_status status = guarded(state, [&](Queue &) {
+        save_callers_state(*state);
+        create_resources(*state, device, stream);
+    });
+    leave(state);
+    if (status == GPUK_OK)
+        *queue = state;
+    else
+        close_queue(state);
+    return status;
+}
+
+gpuk_status set_stream(backend_queue *base, void *stream) {
+    return guarded(base, [&](Queue &queue) {
+        QueueState &state = state_of(base);
+        cudaStream_t next = stream_or_own(state, stream);
+        if (next != queue.stream && !queue.capturing && !is_capturing(next)) {
+            check(cudaEventRecord(state.handover, queue.stream));
+            check(cudaStreamWaitEvent(next, state.handover));
+        }
+        queue.stream = next;
+    });
+}
+
+gpuk_status wait_for_stream(backend_queue *base) {
+    return guarded(base, [](Queue &queue) { check(cudaStreamSynchronize(queue.stream)); });
+}
+
+bool is_idle(backend_queue *queue) {
+    const bool idle = cudaStreamQuery(state_of(queue).stream) == cudaSuccess;
+    cudaGetLastError();
+    return idle;
+}
+
+gpuk_status timer_start(backend_queue *base) {
+    return guarded(base, [&](Queue &queue) { check(cudaEventRecord(state_of(base).timer_started, queue.stream)); });
+}
+
+gpuk_status timer_stop(backend_queue *base, double *seconds) {
+    return guarded(base, [&](Queue &queue) {
+        const QueueState &state = state_of(base);
+        float milliseconds = 0;
+        check(cudaEventRecord(state.timer_stopped, queue.stream));
+        check(cudaEventSynchronize(state.timer_stopped));
+        check(cudaEventElapsedTime(&milliseconds, state.timer_started, state.timer_stopped));
+        *seconds = 1e-3 * milliseconds;
+    });
+}
+
+constexpr backend_runtime runtime_table() {
+    backend_runtime table = {};
+    table.open = open_queue;
+    table.close = close_queue;
+    table.enter = enter;
+    table.leave = leave;
+    table.set_stream = set_stream;
+    table.wait = wait_for_stream;
+    table.idle = is_idle;
+    table.locate = locate_memory;
+    table.allocate = allocate_memory;
+    table.release = release_memory;
+    table.copy = copy_memory;
+    table.run_transfers = run_transfers;
+    table.timer_start = timer_start;
+    table.timer_stop = timer_stop;
+    return table;
+}
+
+} // namespace
+} // namespace gpuk
+
+const backend_runtime gpu_runtime = gpuk::runtime_table();

@@ -1,0 +1,120 @@
+// Copies between host memory and the GPU.
+//
+// The GPU reads only pinned memory, so CUDA copies pageable memory through a pinned buffer, on one thread, at a
+// fraction of the bus's speed. Here several threads each move pieces through a pinned buffer and a stream of their
+// own: while some copy in host memory, the others keep the bus busy in both directions.
+#include <algorithm>
+#include <atomic>
+#include <cstring>
+
+#include "kernels/cuda/common/types.cuh"
+#include "kernels/cuda/runtime/state.cuh"
+
+namespace gpuk {
+namespace {
+
+constexpr size_t PIECE_BYTES = 1 << 20;
+constexpr size_t MAX_LANES = 16;
+constexpr size_t SMALL_BYTES = 2 << 20; // below this, waking threads costs more than it gains
+
+bool goes_directly(const transfer &move) {
+    return move.row_bytes == 0 && (move.pinned || move.bytes <= SMALL_BYTES);
+}
+
+cudaError_t queue_copy(const transfer &move, char *host, size_t first, size_t bytes, cudaStream_t stream) {
+    char *device = move.device + first;
+    return cudaMemcpyAsync(move.to_device ? device : host, move.to_device ? host : device, bytes, cudaMemcpyDefault,
+                           stream);
+}
+
+// Copies bytes [first, first + bytes) of the transfer, counted without gaps, between the host array and `pinned`.
+void copy_on_host(const transfer &move, size_t first, size_t bytes, char *pinned) {
+    for (size_t done = 0; done < bytes;) {
+        char *host = move.host + first + done;
+        size_t run = bytes - done;
+        if (move.row_bytes > 0) {
+            const size_t row = (first + done) / move.row_bytes;
+            const size_t within_row = (first + done) % move.row_bytes;
+            host = move.host + row / move.rows_per_plane * move.plane_pitch +
+                   row % move.rows_per_plane * move.row_pitch + within_row;
+            run = std::min(run, move.row_bytes - within_row);
+        }
+        std::memcpy(move.to_device ? pinned + done : host, move.to_device ? host : pinned + done, run);
+        done += run;
+    }
+}
+
+cudaError_t move_piece(const transfer &move, size_t first, const TransferLane &lane) {
+    const size_t bytes = std::min(PIECE_BYTES, move.bytes - first);
+    if (move.to_device)
+        copy_on_host(move, first, bytes, lane.pinned);
+    cudaError_t error = queue_copy(move, lane.pinned, first, bytes, lane.stream);
+    if (error == cudaSuccess)
+        error = cudaStreamSynchronize(lane.stream);
+    if (error == cudaSuccess && !move.to_device)
+        copy_on_host(move, first, bytes, lane.pinned);
+    return error;
+}
+
+// Tickets go round the transfers, so that uploads and downloads share the time.
+struct PieceWork {
+    const QueueState &state;
+    const transfer *transfers;
+    size_t transfer_count;
+    size_t tickets;
+    std::atomic<size_t> next_ticket{0};
+    std::atomic<cudaError_t> error{cudaSuccess};
+};
+
+void run_lane(void *shared, size_t lane, size_t worker) {
+    PieceWork &work = *static_cast<PieceWork *>(shared);
+    cudaError_t error = cudaSuccess;
+    if (worker > 0) { // worker 0 is the calling thread, which is set up already
+        cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
+        cudaThreadExchangeStreamCaptureMode(&mode);
+        error = cudaSetDevice(work.state.device.index);
+    }
+    for (size_t ticket = 0; error == cudaSuccess && (ticket = work.next_ticket++) < work.tickets;) {
+        const transfer &move = work.transfers[ticket % work.transfer_count];
+        const size_t first = ticket / work.transfer_count * PIECE_BYTES;
+        if (!goes_directly(move) && first < move.bytes)
+            error = move_piece(move, first, work.state.lanes[lane]);
+    }
+    if (error != cudaSuccess)
+        work.error = error;
+}
+
+void open_lanes(QueueState &state, size_t count) {
+    state.lanes.resize(std::max(count, state.lanes.size()));
+    for (size_t i = 0; i < count; i++) {
+        TransferLane &lane = state.lanes[i];
+        if (!lane.stream)
+            check(cudaStreamCreateWithFlags(&lane.stream, cudaStreamNonBlocking));
+        if (!lane.pinned)
+            check(cudaMallocHost(&lane.pinned, PIECE_BYTES));
+    }
+}
+
+} // namespace
+
+gpuk_status run_transfers(backend_queue *queue, size_t count, const transfer *transfers) {
+    return guarded(queue, [&](Queue &) {
+        QueueState &state = state_of(queue);
+        size_t most_pieces = 0;
+        for (size_t i = 0; i < count; i++)
+            if (!goes_directly(transfers[i]))
+                most_pieces = std::max(most_pieces, ceil_div(transfers[i].bytes, PIECE_BYTES));
+        const size_t lanes = std::min({most_pieces, MAX_LANES, state.thread_count});
+        open_lanes(state, lanes);
+
+        for (size_t i = 0; i < count; i++)
+            if (goes_directly(transfers[i]))
+                check(queue_copy(transfers[i], transfers[i].host, 0, transfers[i].bytes, state.side_stream));
+        PieceWork work{state, transfers, count, most_pieces * count};
+        parallel_for(queue, lanes, run_lane, &work);
+        check(cudaStreamSynchronize(state.side_stream));
+        check(work.error);
+    });
+}
+
+} // namespace gpuk

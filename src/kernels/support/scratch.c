@@ -1,0 +1,89 @@
+#include "kernels/support/scratch.h"
+
+#include <stdlib.h>
+
+#include "kernels/backend.h"
+#include "kernels/support/sizes.h"
+
+enum { SMALLEST_BLOCK = 2 << 20 };
+
+struct scratch_block {
+    scratch_block *next;
+    char *memory;
+    size_t capacity, used;
+    bool in_graph; /* a captured graph holds addresses inside it */
+};
+
+/* The smallest block with room, so that a small request leaves a large block for the large one that follows. */
+static scratch_block *tightest_block(const scratch_arena *arena, size_t bytes) {
+    scratch_block *best = NULL;
+    for (scratch_block *block = arena->blocks; block; block = block->next)
+        if (block->capacity - block->used >= bytes && (!best || block->capacity < best->capacity))
+            best = block;
+    return best;
+}
+
+/* Freeing GPU memory waits for the GPU, so outgrown blocks go only when it is idle, or as the last resort. */
+static char *allocate_replacing_outgrown(scratch_arena *arena, backend_queue *queue, size_t bytes) {
+    if (!queue->capturing && queue->runtime->idle(queue))
+        arena_trim(arena, queue, false);
+    char *memory = queue->runtime->allocate(queue, bytes, false);
+    if (!memory && !queue->capturing) {
+        arena_trim(arena, queue, false);
+        memory = queue->runtime->allocate(queue, bytes, false);
+    }
+    return memory;
+}
+
+static scratch_block *add_block(scratch_arena *arena, backend_queue *queue, size_t bytes) {
+    const size_t capacity = round_up(bytes, SMALLEST_BLOCK);
+    scratch_block *block = malloc(sizeof *block);
+    char *memory = block ? allocate_replacing_outgrown(arena, queue, capacity) : NULL;
+    if (!memory) {
+        free(block);
+        return NULL;
+    }
+    *block = (scratch_block){.next = arena->blocks, .memory = memory, .capacity = capacity};
+    arena->blocks = block;
+    return block;
+}
+
+void *arena_take(scratch_arena *arena, backend_queue *queue, size_t count, size_t size) {
+    size_t bytes = 0;
+    scratch_block *block = NULL;
+    if (!__builtin_mul_overflow(count, size, &bytes) && bytes <= PTRDIFF_MAX) {
+        bytes = round_up(max_size(bytes, 1), SCRATCH_ALIGNMENT);
+        block = tightest_block(arena, bytes);
+        if (!block)
+            block = add_block(arena, queue, bytes);
+    }
+    if (!block) {
+        fail(GPUK_ERROR_MEMORY, "out of memory for %.0f bytes of working space", (double)count * (double)size);
+        return NULL;
+    }
+    block->in_graph |= queue->capturing;
+    block->used += bytes;
+    return block->memory + block->used - bytes;
+}
+
+void *scratch_take(backend_queue *queue, size_t count, size_t size) {
+    return arena_take(&queue->scratch, queue, count, size);
+}
+
+void arena_reset(scratch_arena *arena) {
+    for (scratch_block *block = arena->blocks; block; block = block->next)
+        block->used = 0;
+}
+
+void arena_trim(scratch_arena *arena, backend_queue *queue, bool graphs_too) {
+    for (scratch_block **link = &arena->blocks; *link;) {
+        scratch_block *block = *link;
+        if (block->used || (block->in_graph && !graphs_too)) {
+            link = &block->next;
+            continue;
+        }
+        *link = block->next;
+        queue->runtime->release(queue, block->memory);
+        free(block);
+    }
+}
