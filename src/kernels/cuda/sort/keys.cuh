@@ -64,7 +64,7 @@ KeyOrder<Bits> key_order(gpuk_type type, bool descending) {
 
 template <class Bits>
 StableOrder<Bits> stable_order(gpuk_type type, bool descending) {
-    const Bits flip = (is_unsigned_key(type) ? 0 : SIGN_BIT<Bits>) ^ (descending ? ~Bits{0} : 0);
+    const Bits flip = (is_unsigned_key(type) ? 0 : SIGN_BIT<Bits>)^(descending ? ~Bits{0} : 0);
     if (is_float_key(type)) {
         return {~SIGN_BIT<Bits>, INFINITY_BITS<Bits>, flip};
     }
