@@ -6,6 +6,18 @@
 
 #include <cstdint>
 
+// An instruction's operands must be spelled out: these name asm operands 0 to 63, and bind 32 of them to an array.
+#define GPUK_OPERANDS_0_31                                                                                             \
+    "%0,%1,%2,%3,%4,%5,%6,%7,%8,%9,%10,%11,%12,%13,%14,%15,"                                                           \
+    "%16,%17,%18,%19,%20,%21,%22,%23,%24,%25,%26,%27,%28,%29,%30,%31"
+#define GPUK_OPERANDS_32_63                                                                                            \
+    "%32,%33,%34,%35,%36,%37,%38,%39,%40,%41,%42,%43,%44,%45,%46,%47,"                                                 \
+    "%48,%49,%50,%51,%52,%53,%54,%55,%56,%57,%58,%59,%60,%61,%62,%63"
+#define GPUK_BIND_4(array, i) "+f"((array)[i]), "+f"((array)[(i) + 1]), "+f"((array)[(i) + 2]), "+f"((array)[(i) + 3])
+#define GPUK_BIND_8(array, i) GPUK_BIND_4(array, i), GPUK_BIND_4(array, (i) + 4)
+#define GPUK_BIND_16(array, i) GPUK_BIND_8(array, i), GPUK_BIND_8(array, (i) + 8)
+#define GPUK_BIND_32(array, i) GPUK_BIND_16(array, i), GPUK_BIND_16(array, (i) + 16)
+
 namespace gpuk {
 
 constexpr int WARPGROUP_THREADS = 128;
@@ -45,6 +57,19 @@ __device__ inline uint64_t wgmma_descriptor(uint32_t shared_address, uint32_t le
     const uint64_t start = (shared_address & 0x3ffffU) / 16;
     return start | uint64_t{leading_bytes / 16} << 16 | uint64_t{group_bytes / 16} << 32 | SWIZZLE_128;
 }
+
+// A place in a ring of stages. A barrier's phase flips with each lap.
+template <int STAGES> struct RingCursor {
+    int stage = 0;
+    unsigned phase = 0;
+
+    __device__ void advance() {
+        if (++stage == STAGES) {
+            stage = 0;
+            phase ^= 1;
+        }
+    }
+};
 
 // A warpgroup that only copies hands its registers to those that multiply. All its threads must call these.
 template <int REGISTERS>
