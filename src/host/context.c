@@ -41,7 +41,11 @@ static gpuk_status create(gpuk_context **context, gpuk_context_options options) 
     if (!created)
         return fail(GPUK_ERROR_MEMORY, "out of host memory");
 
-    const backend_runtime *runtime = FOR_BACKEND(options.backend, &cpu_runtime, &gpu_runtime, &gpu_runtime);
+    const backend_runtime *runtime = &cpu_runtime;
+#ifdef GPUK_WITH_CUDA
+    if (options.backend != GPUK_BACKEND_CPU)
+        runtime = &gpu_runtime;
+#endif
     status = runtime->open(options.device, options.stream, &created->queue);
     if (status != GPUK_OK) {
         free(created);
@@ -116,9 +120,11 @@ static gpuk_status default_context(gpuk_context **context) {
     if (*context && survives_fork(*context))
         return GPUK_OK;
 
+    *context = NULL;
     const gpuk_status status = create(context, (gpuk_context_options){0});
     if (status == GPUK_OK && pthread_setspecific(default_key, *context) != 0) {
         gpuk_context_destroy(*context);
+        *context = NULL;
         return fail(GPUK_ERROR_MEMORY, "out of host memory");
     }
     return status;
@@ -134,7 +140,9 @@ gpuk_status context_resolve(gpuk_context **context) {
 
 gpuk_backend gpuk_context_backend(gpuk_context *context) {
     failure_set_function(__func__);
-    return context || default_context(&context) == GPUK_OK ? context->backend : GPUK_BACKEND_AUTO;
+    if (!context)
+        default_context(&context);
+    return context ? context->backend : GPUK_BACKEND_AUTO;
 }
 
 gpuk_status gpuk_context_set_stream(gpuk_context *context, void *stream) {

@@ -48,9 +48,9 @@ gpuk_status release_memory(backend_queue *queue, void *memory) {
                 memory);
 }
 
-gpuk_status copy_memory(backend_queue *base, size_t bytes, const void *from, void *to) {
-    return guarded(base,
-                   [&](Queue &queue) { check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, queue.stream)); });
+gpuk_status copy_memory(backend_queue *queue, size_t bytes, const void *from, void *to) {
+    const cudaError_t error = cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, state_of(queue).stream);
+    return error == cudaSuccess ? GPUK_OK : fail_cuda(error);
 }
 
 void *persistent_bytes(Queue &queue, const void *key, size_t bytes) {

@@ -155,7 +155,7 @@ gpuk_status timer_stop(backend_queue *base, double *seconds) {
     });
 }
 
-constexpr backend_runtime runtime_table() {
+constexpr backend_runtime runtime_table() noexcept {
     backend_runtime table = {};
     table.open = open_queue;
     table.close = close_queue;
