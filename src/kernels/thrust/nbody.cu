@@ -1,0 +1,118 @@
+// The reference: a thread for each body, and all the arithmetic in double. rnorm4d cannot overflow on the way to
+// 1 / distance, so there is no need to change the units.
+#include "kernels/nbody.h"
+
+#include <thrust/for_each.h>
+#include <thrust/transform_reduce.h>
+
+#include "kernels/thrust/common.cuh"
+
+namespace gpuk {
+namespace {
+
+template <class T>
+struct Bodies {
+    nbody_problem problem;
+
+    __device__ double at(const void *array, size_t i, size_t axis) const {
+        return axis < problem.dims ? double(static_cast<const T *>(array)[i * problem.dims + axis]) : 0;
+    }
+    __device__ double mass(size_t i) const { return double(static_cast<const T *>(problem.masses)[i]); }
+    __device__ double apart(size_t i, size_t j, size_t axis) const {
+        return at(problem.positions, j, axis) - at(problem.positions, i, axis);
+    }
+    __device__ double closeness(size_t i, size_t j) const {
+        const double inverse = rnorm4d(apart(i, j, 0), apart(i, j, 1), apart(i, j, 2), problem.law.softening);
+        return isinf(inverse) ? 0 : inverse;
+    }
+    __device__ double gravity() const { return ldexp(problem.law.gravity_fraction, problem.law.gravity_exponent); }
+
+    // Kahan's sum over the share's pairs, for coordinate k.
+    __device__ double acceleration(size_t k) const {
+        const size_t i = k / problem.dims;
+        double sum = 0;
+        double lost = 0;
+        for (size_t j = i < problem.first ? problem.first : 0; i < problem.end && j < problem.end; j++) {
+            const double y = closeness(i, j);
+            const double term = apart(i, j, k % problem.dims) * y * mass(j) * gravity() * y * y + lost;
+            const double before = sum;
+            sum += term;
+            lost = term - (sum - before);
+        }
+        return sum;
+    }
+};
+
+template <class T>
+void step(Queue &queue, const nbody_problem &problem) {
+    const Bodies<T> bodies = {problem};
+    T *x = static_cast<T *>(problem.positions);
+    T *v = static_cast<T *>(problem.velocities);
+    const auto each_coordinate = [&](auto work) {
+        thrust::for_each_n(thrust::cuda::par_nosync.on(queue.stream), indices(), problem.n * problem.dims, work);
+    };
+    for (size_t done = 0; done < problem.steps; done++) {
+        for (int s = 0; s < problem.integrator.stage_count; s++) {
+            const nbody_stage stage = problem.integrator.stages[s];
+            each_coordinate([=] __device__(size_t k) { x[k] = T(x[k] + v[k] * stage.drift_before); });
+            each_coordinate([=] __device__(size_t k) { v[k] = T(v[k] + bodies.acceleration(k) * stage.kick); });
+            each_coordinate([=] __device__(size_t k) { x[k] = T(x[k] + v[k] * stage.drift_after); });
+        }
+    }
+}
+
+template <class T>
+void accelerations(Queue &queue, const nbody_problem &problem) {
+    const Bodies<T> bodies = {problem};
+    T *out = static_cast<T *>(problem.accelerations);
+    thrust::for_each_n(on_stream(queue), indices(), problem.n * problem.dims,
+                       [=] __device__(size_t k) { out[k] = T(bodies.acceleration(k)); });
+}
+
+template <class T>
+struct EnergyOfBody {
+    Bodies<T> bodies;
+    bool kinetic;
+
+    __device__ double operator()(size_t i) const {
+        double sum = 0;
+        for (size_t axis = 0; kinetic && axis < bodies.problem.dims; axis++) {
+            const double velocity = bodies.at(bodies.problem.velocities, i, axis);
+            sum += 0.5 * bodies.mass(i) * velocity * velocity;
+        }
+        for (size_t j = 0; !kinetic && j < i; j++)
+            sum -= bodies.mass(j) * bodies.closeness(i, j) * bodies.gravity() * bodies.mass(i);
+        return sum;
+    }
+};
+
+template <class T>
+void energy(Queue &queue, const nbody_problem &problem) {
+    const auto total = [&](bool kinetic) {
+        return thrust::transform_reduce(on_stream(queue), indices(problem.first), indices(problem.end),
+                                        EnergyOfBody<T>{{problem}, kinetic}, 0.0, cuda::std::plus<double>());
+    };
+    const double both[] = {total(true), total(false)};
+    write_values(queue, both, sizeof both, problem.energy);
+}
+
+} // namespace
+} // namespace gpuk
+
+gpuk_status thrust_nbody_step(backend_queue *base, const nbody_problem *problem) {
+    return gpuk::guarded(base, [&](gpuk::Queue &queue) {
+        gpuk::with_real_type(problem->type, [&](auto zero) { gpuk::step<decltype(zero)>(queue, *problem); });
+    });
+}
+
+gpuk_status thrust_nbody_accelerations(backend_queue *base, const nbody_problem *problem) {
+    return gpuk::guarded(base, [&](gpuk::Queue &queue) {
+        gpuk::with_real_type(problem->type, [&](auto zero) { gpuk::accelerations<decltype(zero)>(queue, *problem); });
+    });
+}
+
+gpuk_status thrust_nbody_energy(backend_queue *base, const nbody_problem *problem) {
+    return gpuk::guarded(base, [&](gpuk::Queue &queue) {
+        gpuk::with_real_type(problem->type, [&](auto zero) { gpuk::energy<decltype(zero)>(queue, *problem); });
+    });
+}
