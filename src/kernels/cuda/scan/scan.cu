@@ -1,0 +1,146 @@
+// Plans and launches a scan or a segmented reduction. kernel.cuh has the method.
+#include <algorithm>
+#include <cstdlib>
+
+#include "kernels/cuda/common/launch.cuh"
+#include "kernels/cuda/common/segments.cuh"
+#include "kernels/cuda/reduce.cuh"
+#include "kernels/cuda/scan/kernel.cuh"
+#include "kernels/cuda/vector_operators.cuh"
+
+namespace gpuk {
+namespace {
+
+constexpr int HOPPER_TEAMS = 6;
+constexpr size_t PREFETCH_BYTES = 2 << 20; // far enough to hide the memory's latency, and well inside L2
+constexpr int INDEX_THREADS = 256;
+
+// Small arrays get small tiles, which spread over more multiprocessors.
+Tiling plan_tiles(const Device &device, const scan_problem &problem) {
+    const size_t size = problem.op.element_bytes;
+    Tiling tiling = {};
+    tiling.n = problem.n;
+    tiling.skew = int(reinterpret_cast<uintptr_t>(problem.in) % LINE_BYTES / size);
+    const size_t packs_per_lane = ceil_div((tiling.skew + problem.n) * size, TEAM_THREADS * sizeof(Pack<char>));
+    const size_t spread = ceil_div(packs_per_lane, device.multiprocessors);
+    const size_t packs = packs_per_lane <= MAX_PACKS_PER_THREAD ? packs_per_lane : std::max<size_t>(spread, 5);
+    tiling.packs_per_thread = int(std::min<size_t>(packs | 1, MAX_PACKS_PER_THREAD));
+    tiling.slots = int(TEAM_THREADS * sizeof(Pack<char>) / size) * tiling.packs_per_thread;
+    const size_t tiles = ceil_div(tiling.skew + problem.n, size_t(tiling.slots));
+    if (tiles > Ticket::NUMBER_MASK / 2)
+        throw Failure{fail(GPUK_ERROR_UNSUPPORTED, "n is %zu; an array on the GPU may hold up to 4 TB", problem.n)};
+    tiling.tiles = uint32_t(tiles);
+    return tiling;
+}
+
+// Epochs only work in memory that nothing else writes to. A context keeps one such block for each size that it has
+// needed, in powers of two, since a captured graph may still use a smaller one.
+Tree plant_tree(Queue &queue, uint32_t tiles) {
+    static const char keys[TICKET_BITS + 1] = {};
+    constexpr size_t COUNTER_NODES = 32; // the counter gets lines of its own
+    int size_class = 13;
+    while (size_t(1) << size_class < COUNTER_NODES + tiles + tiles / (WARP - 1) + LEVELS * WARP)
+        size_class++;
+    auto *nodes = static_cast<Node *>(persistent_bytes(queue, &keys[size_class], sizeof(Node) << size_class));
+
+    Tree tree = {};
+    tree.counter = reinterpret_cast<unsigned long long *>(nodes);
+    nodes += COUNTER_NODES;
+    for (int level = 0; level < LEVELS; level++) {
+        tree.levels[level] = nodes;
+        nodes += round_up(tiles >> (LEVEL_BITS * level), WARP);
+    }
+    return tree;
+}
+
+__device__ void write_identity(const scan_problem &problem, size_t piece) {
+    if (problem.op.element_bytes == sizeof(uint32_t))
+        static_cast<uint32_t *>(problem.out)[piece] = uint32_t(problem.op.identity);
+    else
+        static_cast<uint64_t *>(problem.out)[piece] = problem.op.identity;
+}
+
+// Finds each tile's first piece. For the first `checked` offsets it also does what belongs to no tile: it reports
+// bad ones, and gives empty pieces their total.
+__global__ void index_pieces(scan_problem problem, Tiling tiling, Pieces pieces, size_t checked, FaultFlag faults) {
+    let_next_kernel_start();
+    wait_for_previous_kernel();
+    const size_t i = grid_thread_index();
+    if (pieces.ended_before_tile && i <= tiling.tiles)
+        pieces.ended_before_tile[i] = pieces.count_ended_by(pieces.chunk_first + tiling.first_element(uint32_t(i)));
+    if (i >= checked)
+        return;
+    if (pieces.segments.offsets && offset_is_bad(pieces.segments, problem.chunk.whole_n, i))
+        faults.raise(FAULT_OFFSET, i);
+    if (problem.output == SCAN_TOTALS && i < pieces.segments.count && pieces.start(i) == pieces.start(i + 1))
+        write_identity(problem, i);
+}
+
+Pieces find_pieces(Queue &queue, const scan_problem &problem, const Tiling &tiling) {
+    Pieces pieces = {problem.segments, 0, problem.chunk.first, nullptr};
+    if (problem.segments.offsets)
+        pieces.ended_before_tile = scratch<size_t>(queue, tiling.tiles + 1);
+    else
+        pieces.length = problem.chunk.whole_n / problem.segments.count;
+
+    if (problem.segments.offsets || problem.n == 0) {
+        const size_t checked = problem.chunk.first == 0 ? problem.segments.count + 1 : 0;
+        const size_t blocks = ceil_div(std::max<size_t>(tiling.tiles + 1, checked), INDEX_THREADS);
+        launch(queue, index_pieces, Shape(blocks, INDEX_THREADS).early(), problem, tiling, pieces, checked,
+               queue.faults);
+    }
+    return pieces;
+}
+
+template <class Op>
+void launch_scan(Queue &queue, const scan_problem &problem, Op op, Tiling tiling, Pieces pieces, Tree tree) {
+    using T = typename Op::Value;
+    const size_t tile_bytes = tiling.slots * sizeof(T);
+    const bool tile_each = tiling.tiles <= uint32_t(2 * queue.device.multiprocessors);
+    const int teams = queue.device.hopper && !tile_each ? HOPPER_TEAMS : 1;
+    const int threads = teams * TEAM_THREADS;
+    const uint32_t blocks =
+        tile_each
+            ? tiling.tiles
+            : std::min<uint32_t>(tiling.tiles - 1, resident_blocks(queue, scan_tiles<Op>, threads, teams * tile_bytes));
+    tree.draws = tile_each ? tiling.tiles : tiling.tiles + blocks;
+
+    const ScanJob<Op> job = {op,
+                             problem.output,
+                             static_cast<const T *>(problem.in),
+                             static_cast<T *>(problem.out),
+                             static_cast<const Carry<T> *>(problem.chunk.carry_in),
+                             static_cast<Carry<T> *>(problem.chunk.carry_out),
+                             tiling,
+                             pieces,
+                             tree,
+                             uint32_t(size_t(PREFETCH_BYTES) / tile_bytes)};
+    Shape shape(blocks, threads);
+    shape.starts_early = 1;
+    launch(queue, scan_tiles<Op>, shape.shared(teams * tile_bytes), job);
+}
+
+void scan(Queue &queue, const scan_problem &problem) {
+    const Tiling tiling = plan_tiles(queue.device, problem);
+    const Tree tree = plant_tree(queue, tiling.tiles);
+    const Pieces pieces = find_pieces(queue, problem, tiling);
+    if (problem.n > 0)
+        with_associative_operator(problem.op, [&](auto op) { launch_scan(queue, problem, op, tiling, pieces, tree); });
+}
+
+bool is_plain_reduction(const scan_problem &problem) {
+    return problem.output == SCAN_TOTALS && problem.segments.count == 1 && !problem.segments.offsets &&
+           problem.n == problem.chunk.whole_n && problem.n > 0;
+}
+
+} // namespace
+} // namespace gpuk
+
+gpuk_status cuda_scan(backend_queue *base, const scan_problem *problem) {
+    return gpuk::guarded(base, [&](gpuk::Queue &queue) {
+        if (gpuk::is_plain_reduction(*problem))
+            gpuk::reduce_one_piece(queue, *problem);
+        else
+            gpuk::scan(queue, *problem);
+    });
+}

@@ -1,0 +1,57 @@
+// Every case is a scan by key, where an element's key is the number of its piece.
+#include "kernels/scan.h"
+
+#include <thrust/binary_search.h>
+#include <thrust/for_each.h>
+#include <thrust/iterator/transform_iterator.h>
+#include <thrust/scan.h>
+
+#include "kernels/cuda/common/segments.cuh"
+#include "kernels/thrust/vector_operator.cuh"
+
+namespace gpuk {
+
+struct PieceOf {
+    gpuk_segments segments;
+    size_t length;
+
+    __device__ size_t start(size_t piece) const { return segments.offsets ? segments.offsets[piece] : piece * length; }
+    __host__ __device__ size_t operator()(size_t element) const {
+        if (!segments.offsets)
+            return element / length;
+        const uint64_t *ends = segments.offsets + 1;
+        return thrust::upper_bound(thrust::seq, ends, ends + segments.count, element) - ends;
+    }
+};
+
+template <class Word>
+void scan_by_piece(Queue &queue, const scan_problem &problem) {
+    if (problem.segments.offsets && fetch(queue, check_offsets(queue, problem.segments, problem.n)))
+        return;
+    const PieceOf piece_of = {problem.segments, problem.segments.offsets ? 0 : problem.n / problem.segments.count};
+    const auto keys = thrust::make_transform_iterator(indices(), piece_of);
+    const auto *in = static_cast<const Word *>(problem.in);
+    auto *out = static_cast<Word *>(problem.out);
+    const auto identity = Word(problem.op.identity);
+
+    Word *running = problem.output == SCAN_INCLUSIVE ? out : scratch<Word>(queue, problem.n);
+    thrust::inclusive_scan_by_key(on_stream(queue), keys, keys + problem.n, in, running, cuda::std::equal_to<>(),
+                                  AnyOperator<Word>(problem.op));
+    if (problem.output == SCAN_EXCLUSIVE)
+        thrust::for_each_n(on_stream(queue), indices(), problem.n, [=] __device__(size_t i) {
+            out[i] = i == piece_of.start(piece_of(i)) ? identity : running[i - 1];
+        });
+    if (problem.output == SCAN_TOTALS)
+        thrust::for_each_n(on_stream(queue), indices(), problem.segments.count, [=] __device__(size_t piece) {
+            const size_t end = piece_of.start(piece + 1);
+            out[piece] = end == piece_of.start(piece) ? identity : running[end - 1];
+        });
+}
+
+} // namespace gpuk
+
+gpuk_status thrust_scan(backend_queue *base, const scan_problem *problem) {
+    return gpuk::guarded(base, [&](gpuk::Queue &queue) {
+        gpuk::with_word_of(problem->op, [&](auto zero) { gpuk::scan_by_piece<decltype(zero)>(queue, *problem); });
+    });
+}
