@@ -1,0 +1,170 @@
+// The matrix-vector path: C as a list of dot products. It serves products with only a few rows or columns, where each
+// element of the large operand is used just a few times and tiles would gain nothing, and batches of tiny matrices.
+//
+// The operands are arranged so that A is the few "vectors" and B the matrix. A team of 1 to 256 threads takes one
+// column of B against up to VECTORS rows of A. Its members take every team-th k, and add up their sums in a tree.
+#include "kernels/cuda/common/hopper.cuh"
+#include "kernels/cuda/common/launch.cuh"
+#include "kernels/cuda/matmul/methods.cuh"
+#include "kernels/cuda/matmul/slices.cuh"
+
+namespace gpuk::matmul {
+namespace {
+
+constexpr int THREADS = 256;
+constexpr int IN_FLIGHT = 8; // elements of B that a thread asks for before it uses the first
+constexpr int MOST_VECTORS = 4;
+
+struct Teams {
+    int size;          // a power of two
+    size_t row_groups; // of VECTORS rows
+    size_t count;      // batch x row_groups x columns
+};
+
+struct Member {
+    int team, rank;
+    int spacing; // from one member's thread to the next
+};
+
+// Neighbouring threads must read neighbours in B: they are in one team if k is contiguous, else in neighbouring teams.
+__device__ Member find_member(int team_size, bool k_is_contiguous) {
+    const int thread = static_cast<int>(threadIdx.x);
+    const int teams = THREADS / team_size;
+    return k_is_contiguous ? Member{thread / team_size, thread % team_size, 1}
+                           : Member{thread % teams, thread / teams, teams};
+}
+
+// Adds `count` products to each of the first `rows` sums. A and B move on by `stride` of k each time.
+template <class T, int VECTORS>
+__device__ void add_products(SumOf<T> (&sums)[VECTORS], const Product<T> &product, const T *a, const T *b, int rows,
+                             int count, int stride) {
+    const size_t a_step = stride * product.a.k_stride;
+    const size_t b_step = stride * product.b.k_stride;
+#pragma unroll 1
+    for (; count > 0; count -= IN_FLIGHT) {
+        T from_a[IN_FLIGHT][VECTORS];
+        T from_b[IN_FLIGHT];
+#pragma unroll
+        for (int i = 0; i < IN_FLIGHT; i++, a += a_step, b += b_step) {
+            from_b[i] = i < count ? __ldg(b) : T{};
+#pragma unroll
+            for (int row = 0; row < VECTORS; row++)
+                from_a[i][row] = i < count && (row == 0 || row < rows) ? __ldg(a + row * product.a.line_stride) : T{};
+        }
+#pragma unroll
+        for (int i = 0; i < IN_FLIGHT; i++) {
+#pragma unroll
+            for (int row = 0; row < VECTORS; row++)
+                sums[row] = fma(static_cast<SumOf<T>>(from_a[i][row]), static_cast<SumOf<T>>(from_b[i]), sums[row]);
+        }
+    }
+}
+
+// Leaves the team's totals with its first member.
+template <class Sum, int VECTORS>
+__device__ void add_over_team(Sum (&sums)[VECTORS], int team_size, Member member) {
+    __shared__ Sum passed[VECTORS][THREADS];
+    for (int half = team_size / 2; half > 0; half /= 2) {
+        if (member.rank >= half && member.rank < 2 * half) {
+#pragma unroll
+            for (int row = 0; row < VECTORS; row++)
+                passed[row][threadIdx.x] = sums[row];
+        }
+        __syncthreads();
+        if (member.rank < half) {
+#pragma unroll
+            for (int row = 0; row < VECTORS; row++)
+                sums[row] += passed[row][threadIdx.x + half * member.spacing];
+        }
+    }
+}
+
+template <class T, int VECTORS>
+__global__ void __launch_bounds__(THREADS)
+    dot_products(const Product<T> product, const Teams teams, const Slices<SumOf<T>> slices) {
+    const Member member = find_member(teams.size, product.b.k_is_contiguous);
+    const size_t team = size_t{blockIdx.x} * (THREADS / teams.size) + member.team;
+    const size_t column = team % product.b.lines;
+    const size_t row = team / product.b.lines % teams.row_groups * VECTORS;
+    const size_t batch = team / product.b.lines / teams.row_groups;
+    const int rows = team < teams.count ? at_most(product.a.lines - row, VECTORS) : 0;
+
+    const KRange range = slices.range(product.k);
+    const size_t k = range.first + member.rank;
+    const int count = rows > 0 ? (range.depth - member.rank + teams.size - 1) / teams.size : 0;
+    let_next_kernel_start();
+    wait_for_previous_kernel();
+    SumOf<T> sums[VECTORS] = {};
+    add_products(sums, product, product.a.at(batch, row, k), product.b.at(batch, column, k), rows, count, teams.size);
+    add_over_team(sums, teams.size, member);
+
+    if (slices.count > 1) {
+        if (member.rank == 0)
+            slices.template leave<THREADS * VECTORS, 1>(member.team * VECTORS, sums);
+        if (!slices.arrive_last())
+            return;
+        slices.template add_up<THREADS * VECTORS, 1>(member.team * VECTORS, member.rank, teams.size, sums);
+        add_over_team(sums, teams.size, member);
+    }
+    if (member.rank == 0)
+        product.c.store(batch, row, column, 1, rows, sums);
+}
+
+struct Plan {
+    int vectors, team_size;
+    size_t slices;
+};
+
+int power_of_two_from(size_t least, int limit) {
+    int power = 1;
+    while (power < limit && size_t(power) < least)
+        power *= 2;
+    return power;
+}
+
+template <class T>
+Plan make_plan(const Device &device, const Product<T> &product) {
+    const int vectors = product.a.lines == 1 ? 1 : MOST_VECTORS;
+    const size_t teams = product.batch * ceil_div(product.a.lines, vectors) * product.b.lines;
+    const size_t enough_threads = size_t(device.multiprocessors) * 4096;
+
+    // Teams grow until one round of loads covers k or the GPU is full, as far as a warp still reads whole sectors.
+    const int abreast =
+        product.b.k_is_contiguous ? 1 : power_of_two_from(product.b.lines, product.b.lines < 2048 ? 8 : 32);
+    const size_t for_occupancy = std::max<size_t>(enough_threads / teams, product.b.k_is_contiguous ? 32 : 1);
+    const int size = power_of_two_from(std::min(ceil_div(product.k, IN_FLIGHT), for_occupancy), THREADS / abreast);
+
+    // If that leaves the GPU idle through many rounds, slices of k fill it.
+    const size_t rounds = ceil_div(product.k, size * IN_FLIGHT);
+    const size_t slices = rounds > 4 ? std::min(enough_threads / round_up(teams * size, THREADS), rounds / 2) : 1;
+    return {vectors, size, std::max<size_t>(slices, 1)};
+}
+
+template <class T>
+void run(Queue &queue, const Product<T> &product, const Plan &plan) {
+    const size_t row_groups = ceil_div(product.a.lines, plan.vectors);
+    const Teams teams = {plan.team_size, row_groups, product.batch * row_groups * product.b.lines};
+    const size_t blocks = ceil_div(teams.count, THREADS / teams.size);
+    const auto slices = make_slices<SumOf<T>>(queue, product.k, blocks <= MAX_SLICED_PIECES ? plan.slices : 1,
+                                              teams.size * IN_FLIGHT, blocks, THREADS * plan.vectors);
+    Shape shape(blocks, THREADS);
+    shape.blocks.y = slices.count;
+    launch(queue, plan.vectors == 1 ? dot_products<T, 1> : dot_products<T, MOST_VECTORS>, shape.early(), product, teams,
+           slices);
+}
+
+} // namespace
+
+bool suits_dots(const matmul_problem &problem) {
+    const bool tiny = problem.m * problem.n <= 256 && problem.k <= 64;
+    return std::min(problem.m, problem.n) <= MOST_VECTORS || tiny || problem.k == 0;
+}
+
+void matmul_by_dots(Queue &queue, const matmul_problem &problem) {
+    with_product(problem, [&](const auto &given) {
+        const auto product = problem.n < problem.m && problem.n <= MOST_VECTORS ? given.transposed() : given;
+        run(queue, product, make_plan(queue.device, product));
+    });
+}
+
+} // namespace gpuk::matmul

@@ -1,0 +1,22 @@
+// The tile sizes for F64 on the tensor cores.
+#include "kernels/cuda/matmul/f64_tile.cuh"
+#include "kernels/cuda/matmul/methods.cuh"
+#include "kernels/cuda/matmul/tile_plan.cuh"
+
+namespace gpuk::matmul {
+namespace {
+
+const TileSize<double> F64_SIZES[] = {
+    tile_size<F64Tile<128, 128, 16>>(1250, 6000),
+    tile_size<F64Tile<64, 64, 16>>(420, 1400),
+    tile_size<F64Tile<32, 32, 32>>(400, 500),
+};
+
+} // namespace
+
+void matmul_f64_by_mma(Queue &queue, const matmul_problem &problem) {
+    const Product<double> product = product_of<double>(problem);
+    run_tiles(queue, product, plan_tiles(queue.device, product, F64_SIZES));
+}
+
+} // namespace gpuk::matmul

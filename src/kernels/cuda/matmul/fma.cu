@@ -1,0 +1,36 @@
+// The tile sizes for plain multiply-adds.
+#include "kernels/cuda/matmul/fma_tile.cuh"
+#include "kernels/cuda/matmul/methods.cuh"
+#include "kernels/cuda/matmul/tile_plan.cuh"
+
+namespace gpuk::matmul {
+namespace {
+
+// The tile's rows, columns and depth, then a thread's rows and columns.
+const TileSize<float> F32_SIZES[] = {
+    tile_size<FmaTile<float, 128, 256, 16, 8, 16, 3, true>>(2750, 6000),
+    tile_size<FmaTile<float, 128, 128, 16, 8, 8, 3, true>>(1500, 2500),
+    tile_size<FmaTile<float, 64, 64, 32, 8, 4, 3, true>>(900, 900),
+    tile_size<FmaTile<float, 32, 32, 32, 4, 4, 6, true>>(300, 400),
+    tile_size<FmaTile<float, 16, 128, 32, 8, 4, 3, true>>(550, 600),
+    tile_size<FmaTile<float, 128, 16, 32, 4, 8, 3, true>>(550, 600),
+};
+
+// The other types come here only on a GPU whose tensor cores we do not use, so one size will do.
+template <class T>
+void multiply(Queue &queue, const Product<T> &product) {
+    static const TileSize<T> sizes[] = {tile_size<FmaTile<T, 64, 64, 16, 4, 4, 2>>(600, 900)};
+    run_tiles(queue, product, plan_tiles(queue.device, product, sizes));
+}
+
+void multiply(Queue &queue, const Product<float> &product) {
+    run_tiles(queue, product, plan_tiles(queue.device, product, F32_SIZES));
+}
+
+} // namespace
+
+void matmul_by_fma(Queue &queue, const matmul_problem &problem) {
+    with_product(problem, [&](const auto &product) { multiply(queue, product); });
+}
+
+} // namespace gpuk::matmul
