@@ -1,0 +1,84 @@
+/* The geometry of a periodic cell. */
+#include "host/rdf_cell.h"
+
+#include <float.h>
+
+/* A vector that leaves the span of those before it by less than this share of its length lies in that span. */
+#define FLAT (64 * DBL_EPSILON)
+
+static double dot(const double a[3], const double b[3]) {
+    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2];
+}
+
+static double length_of(const double a[3]) {
+    return hypot(hypot(a[0], a[1]), a[2]);
+}
+
+/* Gram-Schmidt. The second pass keeps the axes at right angles in a very skewed cell. */
+static bool add_axis(rdf_cell *cell, int k, double vector[3]) {
+    const double whole = length_of(vector);
+    for (int pass = 0; pass < 2; pass++) {
+        for (int j = 0; j < k; j++) {
+            const double along = dot(vector, cell->axes[j]);
+            cell->vectors[k][j] += along;
+            for (int i = 0; i < 3; i++)
+                vector[i] -= along * cell->axes[j][i];
+        }
+    }
+    const double rest = length_of(vector);
+    if (!(rest > FLAT * whole))
+        return false;
+    cell->vectors[k][k] = rest;
+    for (int i = 0; i < 3; i++)
+        cell->axes[k][i] = vector[i] / rest;
+    return true;
+}
+
+/* A cell's widths are one over the lengths of its inverse's columns. */
+static double smallest_width(const rdf_cell *cell, int dims) {
+    double smallest = INFINITY;
+    for (int column = 0; column < dims; column++) {
+        double inverse[3] = {0, 0, 0}; /* times the diagonal entry, so that an upright cell's widths are exact */
+        inverse[column] = 1;
+        for (int row = column + 1; row < dims; row++)
+            inverse[row] = -dot(cell->vectors[row], inverse) / cell->vectors[row][row];
+        smallest = fmin(smallest, cell->vectors[column][column] / length_of(inverse));
+    }
+    return smallest;
+}
+
+/* The same lattice with the least skew, which keeps the shifts between images, and their rounding, small. */
+static void reduce_skew(rdf_cell *cell, int dims) {
+    for (int k = 1; k < dims; k++) {
+        for (int j = k - 1; j >= 0; j--) {
+            const double steps = rint(cell->vectors[k][j] / cell->vectors[j][j]);
+            for (int i = 0; i <= j; i++)
+                cell->vectors[k][i] -= steps * cell->vectors[j][i];
+        }
+    }
+}
+
+cell_measures make_periodic_cell(const double *rows, int dims, double scale, rdf_cell *cell) {
+    *cell = (rdf_cell){0};
+    cell_measures measures = {.volume = 1};
+    for (int k = 0; k < dims; k++) {
+        double vector[3] = {0, 0, 0};
+        for (int i = 0; i < dims; i++)
+            vector[i] = rows[k * dims + i] * scale;
+        if (!add_axis(cell, k, vector))
+            return (cell_measures){0, 0};
+        measures.volume *= cell->vectors[k][k];
+    }
+    measures.smallest_width = smallest_width(cell, dims);
+    reduce_skew(cell, dims);
+    for (int k = 0; k < dims; k++)
+        for (int i = 0; i < dims; i++)
+            cell->axes[k][i] *= scale;
+    return measures;
+}
+
+void make_open_cell(double scale, rdf_cell *cell) {
+    *cell = (rdf_cell){0};
+    for (int k = 0; k < 3; k++)
+        cell->axes[k][k] = scale;
+}

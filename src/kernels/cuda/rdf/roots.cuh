@@ -1,0 +1,27 @@
+// Square roots without the branches of sqrt(). The root unit is what limits the pair count in F32.
+#pragma once
+
+namespace gpuk::rdf {
+
+// Rounding can make a square a little negative, hence the absolute value.
+__device__ inline float root(float square) {
+    float result;
+    asm("sqrt.approx.ftz.f32 %0, %1;" : "=f"(result) : "f"(fabsf(square)));
+    return result;
+}
+
+__device__ inline double rough_inverse_root(double square) {
+    double result;
+    asm("rsqrt.approx.ftz.f64 %0, %1;" : "=d"(result) : "d"(square));
+    return result;
+}
+
+// Two Newton steps. The tiny term keeps 0 from giving NaN.
+__device__ inline double root(double square) {
+    const double inverse = rough_inverse_root(square + 0x1p-1000);
+    const double rough = square * inverse;
+    const double better = fma(fma(-rough, rough, square), inverse / 2, rough);
+    return fma(fma(-better, better, square), inverse / 2, better);
+}
+
+} // namespace gpuk::rdf

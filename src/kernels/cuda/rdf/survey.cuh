@@ -1,0 +1,139 @@
+// Finds the runs of sorted atoms that lie within reach of a tile's box, in every periodic image.
+//
+// At most 27 images of the brick are in reach. Each lane takes one, and finds its rectangle of columns near the box.
+// The warp then goes through all those columns, 32 at a time: the further one is from the box, the shorter the stretch
+// of it that is in reach.
+#pragma once
+
+#include "kernels/cuda/rdf/frames.cuh"
+#include "kernels/cuda/rdf/roots.cuh"
+
+namespace gpuk::rdf {
+
+template <class Real>
+struct Vector {
+    Real x, y, z;
+};
+
+template <class Real>
+struct Interval {
+    Real centre, half;
+
+    __device__ Real low() const { return centre - half; }
+    __device__ Real high() const { return centre + half; }
+    __device__ Interval moved(Real by) const { return {centre + by, half}; }
+    __device__ Interval widened(Real by) const { return {centre, half + by}; }
+    __device__ Real gap_to(const Axis<Real> &axis, int piece) const {
+        return fmax(fmax(__ldg(axis.edges + piece) - high(), low() - __ldg(axis.edges + piece + 1)), Real(0));
+    }
+};
+
+template <class Real>
+struct Box {
+    Interval<Real> x, y, z;
+};
+
+template <class Real>
+__device__ Vector<Real> shuffle(Vector<Real> v, int lane) {
+    return {__shfl_sync(ALL_LANES, v.x, lane), __shfl_sync(ALL_LANES, v.y, lane), __shfl_sync(ALL_LANES, v.z, lane)};
+}
+
+template <class Real>
+__device__ bool overlaps_brick(const Axis<Real> &axis, Interval<Real> interval) {
+    return interval.high() >= __ldg(axis.edges) && interval.low() <= __ldg(axis.edges + axis.pieces);
+}
+
+// The number of the lowest image that an interval overlaps; 0 on an open axis.
+template <class Real>
+__device__ Real lowest_image(const Axis<Real> &axis, Interval<Real> interval) {
+    return axis.period > 0 ? floor((interval.low() - __ldg(axis.edges)) * axis.inverse_period) : 0;
+}
+
+template <class Real>
+class Survey {
+public:
+    __device__ Survey(const Grid<Real> &grid, const Box<Real> &box, Real reach) : grid(grid), box(box), reach(reach) {
+        const Box<Real> around = {box.x.widened(reach), box.y.widened(reach), box.z.widened(reach)};
+        int columns = 0;
+        if (choose_image(around)) {
+            const Interval<Real> y = around.y.moved(-shift.y);
+            const Interval<Real> z = around.z.moved(-shift.z);
+            first_row = grid.axes[1].piece_at(y.low());
+            rows = grid.axes[1].piece_at(y.high()) + 1 - first_row;
+            // Layers below the tile's own hold only earlier atoms.
+            first_layer = grid.axes[2].piece_at(fmax(z.low(), box.z.low()));
+            columns = rows * max(grid.axes[2].piece_at(z.high()) + 1 - first_layer, 0);
+        }
+        columns_before = warp_inclusive_sum(columns) - columns;
+    }
+
+    // Calls visit(begin, end, shift), from the whole warp, for each run of atoms from `first_atom` on in one of every
+    // `parts` columns. The shift takes the run to its image.
+    template <class Visit>
+    __device__ void for_each_run(const int *starts, int first_atom, int part, int parts, Visit visit) const {
+        const int columns = __shfl_sync(ALL_LANES, columns_before, WARP - 1);
+        for (int first = part; first < columns; first += WARP * parts) {
+            const int mine = first + lane_index() * parts;
+            Run run = find_run(starts, min(mine, columns - 1));
+            run.begin = max(run.begin, first_atom);
+            for (unsigned lanes = __ballot_sync(ALL_LANES, mine < columns && run.begin < run.end); lanes != 0;) {
+                const int lane = 31 - __clz(int(lanes));
+                lanes ^= 1U << lane;
+                visit(__shfl_sync(ALL_LANES, run.begin, lane), __shfl_sync(ALL_LANES, run.end, lane),
+                      shuffle(shift, __shfl_sync(ALL_LANES, run.image, lane)));
+            }
+        }
+    }
+
+private:
+    struct Run {
+        int begin, end, image;
+    };
+
+    // Sets this lane's shift, and tells whether that image overlaps the box.
+    __device__ bool choose_image(const Box<Real> &around) {
+        const int steps[3] = {lane_index() % 3, lane_index() / 3 % 3, lane_index() / 9};
+        const Real c = lowest_image(grid.axes[2], around.z) + Real(steps[2]);
+        const Real b = lowest_image(grid.axes[1], around.y.moved(-c * grid.cy)) + Real(steps[1]);
+        const Real skew = c * grid.cx + b * grid.bx;
+        const Real a = lowest_image(grid.axes[0], around.x.moved(-skew)) + Real(steps[0]);
+        shift = {skew + a * grid.axes[0].period, c * grid.cy + b * grid.axes[1].period, c * grid.axes[2].period};
+        bool exists = lane_index() < RDF_MAX_IMAGES;
+        for (int k = 0; k < 3; k++)
+            exists &= steps[k] == 0 || grid.axes[k].period > 0;
+        return exists && overlaps_brick(grid.axes[0], around.x.moved(-shift.x)) &&
+               overlaps_brick(grid.axes[1], around.y.moved(-shift.y)) &&
+               overlaps_brick(grid.axes[2], around.z.moved(-shift.z));
+    }
+
+    // The stretch in reach of one column, numbered through the rectangles of all images.
+    __device__ Run find_run(const int *starts, int number) const {
+        int image = 0;
+        for (int step = WARP / 2; step > 0; step /= 2)
+            image += __shfl_sync(ALL_LANES, columns_before, image + step) <= number ? step : 0;
+        const auto within = unsigned(number - __shfl_sync(ALL_LANES, columns_before, image));
+        const auto width = unsigned(__shfl_sync(ALL_LANES, rows, image));
+        const int y = __shfl_sync(ALL_LANES, first_row, image) + int(within % width);
+        const int z = __shfl_sync(ALL_LANES, first_layer, image) + int(within / width);
+        const Vector<Real> moved = shuffle(shift, image);
+
+        const Real gap_y = box.y.moved(-moved.y).gap_to(grid.axes[1], y);
+        const Real gap_z = box.z.moved(-moved.z).gap_to(grid.axes[2], z);
+        const Real room = reach * reach - gap_y * gap_y - gap_z * gap_z;
+        const Interval<Real> stretch = box.x.widened(root(room)).moved(-moved.x);
+        if (!(room > 0 && overlaps_brick(grid.axes[0], stretch)))
+            return {0, 0, image};
+        const int one_end = grid.slice(grid.axes[0].piece_at(stretch.low()), grid.column(y, z));
+        const int other_end = grid.slice(grid.axes[0].piece_at(stretch.high()), grid.column(y, z));
+        return {__ldg(starts + min(one_end, other_end)), __ldg(starts + max(one_end, other_end) + 1), image};
+    }
+
+    const Grid<Real> &grid;
+    const Box<Real> &box;
+    Real reach;
+    // This lane's image.
+    Vector<Real> shift;
+    int first_row = 0, rows = 0, first_layer = 0, columns_before;
+};
+
+} // namespace gpuk::rdf
