@@ -7,6 +7,8 @@
 
 #include <gpuk/core.h>
 
+namespace gpuk {
+
 template <class Bits>
 constexpr Bits SIGN_BIT = Bits{1} << (8 * sizeof(Bits) - 1);
 
@@ -70,3 +72,5 @@ StableOrder<Bits> stable_order(gpuk_type type, bool descending) {
     }
     return {~Bits{0}, ~Bits{0}, flip};
 }
+
+} // namespace gpuk

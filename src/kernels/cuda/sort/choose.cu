@@ -1,0 +1,71 @@
+// The CUDA back end's entry: it picks a method from the problem's shape alone, and never looks at the data.
+#include <algorithm>
+
+#include "kernels/cuda/common/segments.cuh"
+#include "kernels/cuda/sort/methods.cuh"
+
+namespace gpuk {
+namespace {
+
+// Where one method overtakes the one before it.
+constexpr size_t MOST_BY_SEARCHING = 1 << 15;
+constexpr size_t MOST_BY_MERGING = 1 << 17;
+
+void choose_and_sort(Queue &queue, const sort_problem &problem, const int *bad_offsets) {
+    const size_t n = problem.n;
+    const bool whole = problem.segments.count == 1;
+    const auto take_room = [&] { return scratch<char>(queue, std::max(n, LONGEST_ROW) * key_size(problem)); };
+    if (problem.segments.offsets) {
+        void *room = take_room();
+        if (n > LONGEST_ROW)
+            sort_by_radix(queue, problem, room, bad_offsets);
+        sort_ragged_rows(queue, problem, room, bad_offsets);
+    } else if (!whole && n / problem.segments.count <= LONGEST_ROW) {
+        sort_equal_rows(queue, problem);
+    } else if (whole && n <= RANK_COUNT_MAX_KEYS && !is_in_place(problem)) {
+        sort_by_counting(queue, problem);
+    } else if (whole && n <= MOST_BY_SEARCHING && !is_in_place(problem)) {
+        sort_by_searching(queue, problem);
+    } else if (whole && n <= MOST_BY_MERGING) {
+        sort_by_merging(queue, problem);
+    } else {
+        sort_by_radix(queue, problem, take_room(), nullptr);
+    }
+}
+
+bool values_are_words(const sort_problem &problem) {
+    const size_t size = problem.value_size;
+    return (size == 4 || size == 8) && is_aligned(problem.values, size) && is_aligned(problem.sorted_values, size);
+}
+
+// Values that the methods cannot carry move once, when the order is known.
+void sort_then_gather(Queue &queue, const sort_problem &problem, const int *bad_offsets) {
+    sort_problem by_order = problem;
+    by_order.order = scratch<uint64_t>(queue, problem.n);
+    by_order.values = by_order.sorted_values = nullptr;
+    const void *values = problem.values;
+    if (values == problem.sorted_values) {
+        const size_t bytes = problem.n * problem.value_size;
+        void *copy = scratch<char>(queue, bytes);
+        check(cudaMemcpyAsync(copy, values, bytes, cudaMemcpyDefault, queue.stream));
+        values = copy;
+    }
+    choose_and_sort(queue, by_order, bad_offsets);
+    gather_values(queue, problem.n, problem.value_size, values, by_order.order, problem.sorted_values, bad_offsets);
+}
+
+} // namespace
+} // namespace gpuk
+
+gpuk_status cuda_sort(backend_queue *base, const sort_problem *problem) {
+    using namespace gpuk;
+    return guarded(base, [&](Queue &queue) {
+        const int *bad_offsets = problem->segments.offsets ? check_offsets(queue, problem->segments, problem->n) : nullptr;
+        if (problem->n == 0)
+            return;
+        if (problem->sorted_values && !values_are_words(*problem))
+            sort_then_gather(queue, *problem, bad_offsets);
+        else
+            choose_and_sort(queue, *problem, bad_offsets);
+    });
+}

@@ -1,0 +1,172 @@
+// A bitonic sorting network in registers, for one row of up to 8,192 items.
+//
+// A team of 1, 2, 4, ... or 512 threads holds the row, 16 items a thread. Each thread first sorts its own items. Then
+// sorted stretches merge in pairs until one is left. To merge two, compare each item with its mirror image in the
+// other stretch; that puts all the small items in the first half. Then compare items half a stretch apart, a
+// quarter, and so on down to neighbours:
+//
+//     a0 a1 a2 a3 | b0 b1 b2 b3      mirror: a0-b3 a1-b2 a2-b1 a3-b0      then 0-2 1-3      then 0-1 2-3
+//
+// No comparison depends on the data, so nothing diverges, and every input takes the same time. Distances under 16
+// stay inside a thread, those under 512 inside a warp; only the longest go through shared memory.
+#pragma once
+
+#include <cuda/std/array>
+
+#include "kernels/cuda/common/warp.cuh"
+
+namespace gpuk::network {
+
+constexpr int ITEMS = 16;
+constexpr int MAX_TEAM = 512;
+// A thread's slots in shared memory. The odd number keeps the threads of a warp in different banks.
+constexpr int SLOTS = ITEMS + 1;
+
+// An unsigned number of 32-bit words, the least significant first.
+template <int WORDS>
+struct Item {
+    uint32_t word[WORDS];
+};
+
+template <int WORDS>
+using Items = cuda::std::array<Item<WORDS>, ITEMS>;
+
+template <int WORDS>
+__device__ bool less(const Item<WORDS> &a, const Item<WORDS> &b) {
+    std::conditional_t<WORDS == 2, uint64_t, __uint128_t> number_a = 0;
+    decltype(number_a) number_b = 0;
+#pragma unroll
+    for (int w = WORDS - 1; w >= 0; w--) {
+        number_a = number_a << 32 | a.word[w];
+        number_b = number_b << 32 | b.word[w];
+    }
+    return number_a < number_b;
+}
+
+template <int WORDS>
+__device__ Item<WORDS> smaller_or_larger(bool want_smaller, const Item<WORDS> &a, const Item<WORDS> &b) {
+    if constexpr (WORDS == 1) {
+        return {want_smaller ? min(a.word[0], b.word[0]) : max(a.word[0], b.word[0])};
+    } else {
+        const bool take_b = less(b, a) == want_smaller;
+        Item<WORDS> chosen;
+#pragma unroll
+        for (int w = 0; w < WORDS; w++) {
+            chosen.word[w] = take_b ? b.word[w] : a.word[w];
+        }
+        return chosen;
+    }
+}
+
+template <int WORDS>
+__device__ void order_pair(Item<WORDS> &first, Item<WORDS> &second) {
+    const Item<WORDS> smaller = smaller_or_larger(true, first, second);
+    second = smaller_or_larger(false, first, second);
+    first = smaller;
+}
+
+// Batcher's odd-even merge sort, which needs 63 comparisons for 16 items where the bitonic network needs 80.
+template <int WORDS>
+__device__ __forceinline__ void sort_own_items(Items<WORDS> &items) {
+#pragma unroll
+    for (int level = 0; 1 << level < ITEMS; level++) {
+#pragma unroll
+        for (int step = level; step >= 0; step--) {
+#pragma unroll
+            for (int i = 0; i < ITEMS; i++) {
+                const int other = i + (1 << step);
+                const bool same_merge = i >> (level + 1) == other >> (level + 1);
+                if (same_merge && (i >> step & 1) == (step < level ? 1 : 0)) {
+                    order_pair(items[i], items[other]);
+                }
+            }
+        }
+    }
+}
+
+// The end of a merge: distances 8, 4, 2 and 1.
+template <int WORDS>
+__device__ __forceinline__ void merge_own_items(Items<WORDS> &items) {
+#pragma unroll
+    for (int distance = ITEMS / 2; distance > 0; distance /= 2) {
+#pragma unroll
+        for (int i = 0; i < ITEMS; i++) {
+            if ((i & distance) == 0) {
+                order_pair(items[i], items[i + distance]);
+            }
+        }
+    }
+}
+
+// The items of thread `threadIdx.x ^ partner_mask`, in this warp.
+template <int WORDS>
+__device__ __forceinline__ Items<WORDS> fetch_by_shuffle(const Items<WORDS> &items, int partner_mask) {
+    Items<WORDS> theirs;
+#pragma unroll
+    for (int i = 0; i < ITEMS; i++) {
+#pragma unroll
+        for (int w = 0; w < WORDS; w++) {
+            theirs[i].word[w] = __shfl_xor_sync(ALL_LANES, items[i].word[w], partner_mask);
+        }
+    }
+    return theirs;
+}
+
+// The same for a thread of another warp. One word at a time, so that wide items need no more shared memory.
+template <int WORDS>
+__device__ __forceinline__ Items<WORDS> fetch_through_shared(const Items<WORDS> &items, int partner_mask,
+                                                             uint32_t *slots) {
+    Items<WORDS> theirs;
+#pragma unroll
+    for (int w = 0; w < WORDS; w++) {
+        __syncthreads();
+#pragma unroll
+        for (int i = 0; i < ITEMS; i++) {
+            slots[threadIdx.x * SLOTS + i] = items[i].word[w];
+        }
+        __syncthreads();
+#pragma unroll
+        for (int i = 0; i < ITEMS; i++) {
+            theirs[i].word[w] = slots[(threadIdx.x ^ partner_mask) * SLOTS + i];
+        }
+    }
+    return theirs;
+}
+
+// Of each pair of items, the earlier thread keeps the smaller and the later thread the larger.
+template <bool MIRROR, int WORDS>
+__device__ __forceinline__ void keep_own_half(Items<WORDS> &items, const Items<WORDS> &theirs, int distance) {
+    const bool earlier = (threadIdx.x & distance) == 0;
+#pragma unroll
+    for (int i = 0; i < ITEMS; i++) {
+        items[i] = smaller_or_larger(earlier, items[i], theirs[MIRROR ? ITEMS - 1 - i : i]);
+    }
+}
+
+template <bool MIRROR, int WORDS>
+__device__ __forceinline__ void compare_threads(Items<WORDS> &items, int distance, uint32_t *slots) {
+    const int partner_mask = MIRROR ? 2 * distance - 1 : distance;
+    if (distance < WARP) {
+        keep_own_half<MIRROR>(items, fetch_by_shuffle(items, partner_mask), distance);
+    } else {
+        keep_own_half<MIRROR>(items, fetch_through_shared(items, partner_mask, slots), distance);
+    }
+}
+
+// Afterwards thread t of a team holds places 16 t to 16 t + 15 of its row. Every thread of the warp must call this,
+// and of the block if a team spans several warps. `slots` is shared memory, SLOTS words for each thread.
+template <int WORDS>
+__device__ __forceinline__ void sort(Items<WORDS> &items, int team_size, uint32_t *slots) {
+    sort_own_items(items);
+#pragma unroll 1
+    for (int stretch = 1; stretch < team_size; stretch *= 2) {
+        compare_threads<true>(items, stretch, slots);
+#pragma unroll 1
+        for (int distance = stretch / 2; distance > 0; distance /= 2) {
+            compare_threads<false>(items, distance, slots);
+        }
+        merge_own_items(items);
+    }
+}
+
+} // namespace gpuk::network

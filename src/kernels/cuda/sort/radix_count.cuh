@@ -1,0 +1,81 @@
+// The radix sort's first kernel counts every digit at every position, in one read of the keys.
+//
+// Random digits would collide in the banks of shared memory. So the counters form 32 columns, one to a bank, and
+// each column counts for one position. At step s, lane l uses column (l + s) % 32: the lanes never meet, and after
+// as many steps as a key has bytes, each lane has visited every position.
+#pragma once
+
+#include "kernels/cuda/common/warp.cuh"
+#include "kernels/cuda/sort/radix.cuh"
+
+namespace gpuk::radix {
+
+constexpr int COUNT_THREADS = 512;
+constexpr int COUNT_BYTES_IN_FLIGHT = 48; // for each thread
+
+using CounterColumns = uint32_t[DIGITS][WARP];
+
+template <class Bits>
+__device__ void count_tile(const Bits *keys, uint32_t size, StableOrder<Bits> order, CounterColumns &counters) {
+    constexpr int BATCH = COUNT_BYTES_IN_FLIGHT / sizeof(Bits);
+    for (uint32_t first = threadIdx.x; first < size; first += BATCH * COUNT_THREADS) {
+        Bits key[BATCH];
+#pragma unroll
+        for (int i = 0; i < BATCH; i++) {
+            key[i] = first + i * COUNT_THREADS < size ? keys[first + i * COUNT_THREADS] : 0;
+        }
+#pragma unroll
+        for (int i = 0; i < BATCH; i++) {
+            if (first + i * COUNT_THREADS < size) {
+                const Bits code = order.encode(key[i]);
+#pragma unroll
+                for (uint32_t step = 0; step < sizeof(Bits); step++) {
+                    const uint32_t column = (threadIdx.x + step) % WARP;
+                    atomicAdd(&counters[digit_of(code, column % sizeof(Bits))][column], 1);
+                }
+            }
+        }
+    }
+}
+
+// Adds the block's counters to a segment's counts[position][digit], and clears them.
+template <int POSITIONS>
+__device__ void hand_in(CounterColumns &counters, uint64_t *counts) {
+    __syncthreads();
+    for (uint32_t i = threadIdx.x; i < POSITIONS * DIGITS; i += COUNT_THREADS) {
+        uint64_t sum = 0;
+        for (uint32_t copy = 0; copy < WARP / POSITIONS; copy++) {
+            const uint32_t column = ((copy + i) * POSITIONS + i / DIGITS) % WARP;
+            sum += counters[i % DIGITS][column];
+            counters[i % DIGITS][column] = 0;
+        }
+        if (sum != 0) {
+            atomicAdd(reinterpret_cast<unsigned long long *>(&counts[i]), sum);
+        }
+    }
+    __syncthreads();
+}
+
+// Each block takes a stretch of tiles, so that it seldom changes segment.
+template <class Bits>
+__global__ __launch_bounds__(COUNT_THREADS) void count_digits(const Bits *keys, StableOrder<Bits> order, Tiling tiling,
+                                                              uint64_t *counts) {
+    constexpr int POSITIONS = sizeof(Bits);
+    __shared__ CounterColumns counters;
+    for (uint32_t i = threadIdx.x; i < DIGITS * WARP; i += COUNT_THREADS) {
+        counters[i / WARP][i % WARP] = 0;
+    }
+    __syncthreads();
+
+    const uint64_t tiles = tiling.totals().tiles;
+    const auto end = static_cast<uint32_t>(tiles * (blockIdx.x + 1) / gridDim.x);
+    for (auto t = static_cast<uint32_t>(tiles * blockIdx.x / gridDim.x); t < end; t++) {
+        const Tile tile = tiling.tile(t);
+        count_tile(keys + tile.begin, tile.size, order, counters);
+        if (t + 1 == end || tiling.tile(t + 1).segment != tile.segment) {
+            hand_in<POSITIONS>(counters, counts + size_t{tile.segment} * POSITIONS * DIGITS);
+        }
+    }
+}
+
+} // namespace gpuk::radix
