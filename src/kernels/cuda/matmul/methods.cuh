@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/cuda/common/queue.cuh"
+#include "kernels/cuda/matmul/operands.cuh"
 #include "kernels/matmul.h"
 
 namespace gpuk::matmul {
@@ -12,6 +13,11 @@ void matmul_by_dots(Queue &queue, const matmul_problem &problem);
 
 // Tiles of plain multiply-adds, in any type, on any GPU.
 void matmul_by_fma(Queue &queue, const matmul_problem &problem);
+
+// F32 on the tensor cores. From compute 8.0 on, as float16 halves that a first pass packs; `fast` drops the low half.
+// On Hopper also as TF32 halves, with no such pass.
+void matmul_by_split(Queue &queue, const Product<float> &product, bool fast);
+void matmul_by_tf32(Queue &queue, const Product<float> &product);
 
 // The tensor cores, from compute 8.0 on: for F64, and for F16 and BF16.
 void matmul_f64_by_mma(Queue &queue, const matmul_problem &problem);

@@ -1,0 +1,123 @@
+// The split product's main kernel for compute 8.0 and up. It reads the same packed tiles as its Hopper sibling,
+// split_wgmma.cuh, and leaves the sums in the same registers. But here all threads copy, and each warp fetches its own
+// operands from shared memory and multiplies them with mma.sync, 16 columns by 8 rows at a time.
+#pragma once
+
+#include "kernels/cuda/matmul/async_copy.cuh"
+#include "kernels/cuda/matmul/mma.cuh"
+#include "kernels/cuda/matmul/split_guard.cuh"
+
+namespace gpuk::matmul {
+
+constexpr int MMA_COLUMNS = 2 * PATCH_COLUMNS;
+constexpr int MMA_THREADS = 2 * PATCH_THREADS;
+constexpr int MMA_STAGES = 3; // 96 KiB, which every such GPU has
+
+struct MmaStage {
+    uint4 a[PATCH_ROWS * ROW_PIECES];
+    uint4 b[MMA_COLUMNS * ROW_PIECES];
+};
+
+#if GPUK_AMPERE
+
+// Half of the packed rows of a warp's 16 columns: two steps of 16 along k.
+struct ColumnHalves {
+    uint32_t first[4], second[4];
+
+    __device__ ColumnHalves(const MmaStage &stage, int first_piece) {
+        const int line = warp_index() * 16 + lane_index() % 16;
+        const int piece = first_piece + lane_index() / 16;
+        load_blocks(first, &stage.b[swizzled(line, piece)]);
+        load_blocks(second, &stage.b[swizzled(line, piece + 2)]);
+    }
+
+    __device__ void multiply(const uint32_t (&rows)[4], float (&sums)[4]) const {
+        mma_16_bit<__half>(sums, first, rows[0], rows[1]);
+        mma_16_bit<__half>(sums, second, rows[2], rows[3]);
+    }
+};
+
+// Four sums for every eight rows.
+using MmaSums = float[PATCH_ROWS / 8][4];
+
+template <bool FAST>
+__device__ __forceinline__ void multiply_stage(const MmaStage &stage, MmaSums &sums, MmaSums &cross) {
+    const ColumnHalves b_hi(stage, 0);
+    const ColumnHalves b_lo(stage, LO_PIECE);
+    const int lane = lane_index();
+#pragma unroll
+    for (int j = 0; j < PATCH_ROWS / 8; j++) {
+        const uint4 *rows = &stage.a[8 * j * ROW_PIECES];
+        uint32_t a_hi[4];
+        uint32_t a_lo[4];
+        load_blocks(a_hi, rows + swizzled(lane % 8, lane / 8));
+        load_blocks(a_lo, rows + swizzled(lane % 8, LO_PIECE + lane / 8));
+        if (FAST) { // the second half of each row is more of hi
+            b_hi.multiply(a_hi, sums[j]);
+            b_lo.multiply(a_lo, sums[j]);
+            continue;
+        }
+        float part[4] = {};
+        b_hi.multiply(a_hi, part);
+        b_hi.multiply(a_lo, cross[j]);
+        b_lo.multiply(a_hi, cross[j]);
+#pragma unroll
+        for (int i = 0; i < 4; i++) {
+            sums[j][i] += part[i];
+        }
+    }
+}
+
+template <int PIECES>
+__device__ __forceinline__ void copy_pieces(uint4 (&to)[PIECES], const uint4 *from) {
+#pragma unroll
+    for (int i = 0; i < PIECES; i += MMA_THREADS) {
+        copy_16_bytes_async(to + i + threadIdx.x, from + i + threadIdx.x, 16);
+    }
+}
+
+#endif
+
+// The grid is tiles x matrices of the batch.
+template <bool FAST>
+__global__ void __launch_bounds__(MMA_THREADS, 1) multiply_halves_mma(const __grid_constant__ SplitProduct product) {
+#if GPUK_AMPERE
+    extern __shared__ uint4 stage_memory[];
+    auto *ring = reinterpret_cast<MmaStage *>(stage_memory);
+    const TileOrder order = {unsigned(product.a.padded_lines / PATCH_ROWS),
+                             unsigned(product.b.padded_lines / MMA_COLUMNS)};
+    const uint2 tile = order.tile(blockIdx.x);
+    Spot corner = {int(blockIdx.y), int(tile.y * PATCH_ROWS), int(tile.x * MMA_COLUMNS)};
+    const uint4 *a = product.a.pieces + product.a.stacked(corner.batch, corner.row) * ROW_PIECES;
+    const uint4 *b = product.b.pieces + product.b.stacked(corner.batch, corner.column) * ROW_PIECES;
+    const auto start_copy = [&](int step) {
+        if (step < product.steps) {
+            copy_pieces(ring[step % MMA_STAGES].a, a + step * product.a.pieces_per_step());
+            copy_pieces(ring[step % MMA_STAGES].b, b + step * product.b.pieces_per_step());
+        }
+        commit_copies();
+    };
+
+    wait_for_previous_kernel();
+    for (int step = 0; step < MMA_STAGES - 1; step++) {
+        start_copy(step);
+    }
+    MmaSums heavy = {};
+    MmaSums cross = {};
+    for (int step = 0; step < product.steps; step++) {
+        wait_for_copies<MMA_STAGES - 2>();
+        __syncthreads(); // this step's stage is whole, and nobody still reads the one before
+        start_copy(step + MMA_STAGES - 1);
+        multiply_stage<FAST>(ring[step % MMA_STAGES], heavy, cross);
+    }
+    float sums[THREAD_SUMS];
+#pragma unroll
+    for (int i = 0; i < THREAD_SUMS; i++) {
+        sums[i] = fmaf(cross[i / 4][i % 4], 1 / LO_SCALE, heavy[i / 4][i % 4]);
+    }
+    corner.column += threadIdx.x / PATCH_THREADS * PATCH_COLUMNS;
+    finish_patch(product, corner, sums);
+#endif
+}
+
+} // namespace gpuk::matmul

@@ -1,0 +1,236 @@
+// The split product's main kernel on Hopper. Blocks stay resident and take tile after tile. In each, one thread (the
+// producer) copies packed tiles into a ring of stages, and GROUPS warpgroups (the consumers) multiply a patch each.
+// The blocks of a cluster take neighbouring tiles, so each fetches part of A's rows and sends it to all of them.
+//
+// Tensor cores truncate as they add, which would bias a long sum. So they sum hi hi over only 64 of k, and ordinary
+// additions, which round, collect those parts. The cross terms are 2^11 times lighter and need no such care.
+#pragma once
+
+#include "kernels/cuda/common/cluster.cuh"
+#include "kernels/cuda/matmul/split_guard.cuh"
+#include "kernels/cuda/matmul/wgmma.cuh"
+
+namespace gpuk::matmul {
+
+constexpr int SPLIT_CLUSTER = 2;
+constexpr int PRODUCER_REGISTERS = 40;
+constexpr int CONSUMER_REGISTERS = 232;
+
+template <int GROUPS>
+struct SplitRing {
+    static constexpr int STAGES = GROUPS == 2 ? 7 : 8;
+    static constexpr int COLUMNS = GROUPS * PATCH_COLUMNS;
+    static constexpr int THREADS = (GROUPS + 1) * WARPGROUP_THREADS;
+
+    struct Stage {
+        uint4 a[PATCH_ROWS * ROW_PIECES];
+        uint4 b[COLUMNS * ROW_PIECES];
+    };
+    Stage stages[STAGES];
+    Barrier full[STAGES];  // the copies have landed
+    Barrier empty[STAGES]; // every consumer warp of the cluster has finished reading
+    static_assert(sizeof(Stage) % 1024 == 0, "the swizzle repeats every 1024 bytes");
+};
+
+#if GPUK_HOPPER
+
+// sums = b a' (+ sums if `add`), for 64 lines of b, 128 of a and 16 of k.
+__device__ __forceinline__ void wgmma_f16_64x128(float (&sums)[64], uint64_t b, uint64_t a, bool add) {
+    asm volatile("{ .reg .pred add; setp.ne.b32 add, %66, 0;"
+                 "  wgmma.mma_async.sync.aligned.m64n128k16.f32.f16.f16 {" GPUK_OPERANDS_0_31 "," GPUK_OPERANDS_32_63
+                 "}, %64, %65, add, 1, 1, 0, 0; }"
+                 : GPUK_BIND_32(sums, 0), GPUK_BIND_32(sums, 32)
+                 : "l"(b), "l"(a), "r"(int(add)));
+}
+
+// Calls visit(corner) for each of this block's tiles.
+template <int COLUMNS, class Visit>
+__device__ __forceinline__ void for_each_tile(const SplitProduct &product, Visit visit) {
+    const TileOrder order = {unsigned(product.a.padded_lines / PATCH_ROWS),
+                             unsigned(product.b.padded_lines / (COLUMNS * SPLIT_CLUSTER))};
+    const unsigned per_matrix = order.down * order.across;
+    const unsigned count = per_matrix * unsigned(product.original.batch);
+    for (unsigned number = blockIdx.x / SPLIT_CLUSTER; number < count; number += gridDim.x / SPLIT_CLUSTER) {
+        const uint2 tile = order.tile(number % per_matrix);
+        visit(Spot{int(number / per_matrix), int(tile.y * PATCH_ROWS),
+                   int((tile.x * SPLIT_CLUSTER + blockIdx.x % SPLIT_CLUSTER) * COLUMNS)});
+    }
+}
+
+template <class Ring>
+__device__ __forceinline__ void produce(const SplitProduct &product, Ring &ring) {
+    constexpr int SHARE = PATCH_ROWS / SPLIT_CLUSTER;
+    const int first_shared = blockIdx.x % SPLIT_CLUSTER * SHARE;
+    RingCursor<Ring::STAGES> at;
+    for_each_tile<Ring::COLUMNS>(product, [&](Spot corner) {
+        const uint4 *a = product.a.pieces + product.a.stacked(corner.batch, corner.row + first_shared) * ROW_PIECES;
+        const uint4 *b = product.b.pieces + product.b.stacked(corner.batch, corner.column) * ROW_PIECES;
+        for (int step = 0; step < product.steps; step++, at.advance()) {
+            auto &stage = ring.stages[at.stage];
+            Barrier &full = ring.full[at.stage];
+            ring.empty[at.stage].wait(at.phase ^ 1); // passes at once on the first lap
+            full.arrive_expecting(sizeof(stage));
+            bulk_load(stage.b, b, sizeof(stage.b), full);
+            bulk_load_to_cluster<SPLIT_CLUSTER>(stage.a + first_shared * ROW_PIECES, a, SHARE * ROW_BYTES, full);
+            a += product.a.pieces_per_step();
+            b += product.b.pieces_per_step();
+        }
+    });
+}
+
+// One warpgroup's way through the ring. A descriptor plus p points at piece p of each row; a product takes two pieces.
+template <class Ring>
+class Consumer {
+public:
+    __device__ Consumer(Ring &ring, int group) : ring(ring), group(group) {}
+
+    __device__ __forceinline__ void multiply_full(int steps, float (&sums)[THREAD_SUMS]) {
+        float part[THREAD_SUMS];
+        float cross[THREAD_SUMS];
+#pragma unroll
+        for (float &sum : sums) {
+            sum = 0;
+        }
+        for (int step = 0; step < steps; step += 2) {
+            start_full_stage(part, false, cross, step > 0);
+            wgmma_wait<2>();
+            release_previous_stage();
+            start_full_stage(part, true, cross, true);
+            wgmma_wait<1>(); // the last cross terms keep the tensor cores busy during these additions
+            release_previous_stage();
+            pin(part);
+#pragma unroll
+            for (int i = 0; i < THREAD_SUMS; i++) {
+                sums[i] += part[i];
+            }
+        }
+        drain(cross);
+#pragma unroll
+        for (int i = 0; i < THREAD_SUMS; i++) {
+            sums[i] = fmaf(cross[i], 1 / LO_SCALE, sums[i]);
+        }
+    }
+
+    __device__ __forceinline__ void multiply_fast(int steps, float (&sums)[THREAD_SUMS]) {
+        for (int step = 0; step < steps; step++) {
+            const Descriptors tiles = await_stage();
+            wgmma_fence();
+#pragma unroll
+            for (int piece = 0; piece < ROW_PIECES; piece += 2) {
+                wgmma_f16_64x128(sums, tiles.b + piece, tiles.a + piece, step + piece > 0);
+            }
+            wgmma_commit();
+            wgmma_wait<1>();
+            release_previous_stage();
+        }
+        drain(sums);
+    }
+
+private:
+    struct Descriptors {
+        uint64_t a, b;
+    };
+
+    __device__ __forceinline__ Descriptors await_stage() {
+        const auto &stage = ring.stages[at.stage];
+        ring.full[at.stage].wait(at.phase);
+        return {wgmma_descriptor(shared_address(stage.a)),
+                wgmma_descriptor(shared_address(stage.b + group * PATCH_COLUMNS * ROW_PIECES))};
+    }
+
+    // Two groups of products: hi hi, then the cross terms.
+    __device__ __forceinline__ void start_full_stage(float (&part)[THREAD_SUMS], bool add_to_part,
+                                                     float (&cross)[THREAD_SUMS], bool add_to_cross) {
+        const auto [a, b] = await_stage();
+        pin(part);
+        wgmma_fence();
+        wgmma_f16_64x128(part, b, a, add_to_part);
+        wgmma_f16_64x128(part, b + 2, a + 2, true);
+        wgmma_commit();
+        wgmma_f16_64x128(cross, b, a + LO_PIECE, add_to_cross);
+        wgmma_f16_64x128(cross, b + 2, a + LO_PIECE + 2, true);
+        wgmma_f16_64x128(cross, b + LO_PIECE, a, true);
+        wgmma_f16_64x128(cross, b + LO_PIECE + 2, a + 2, true);
+        wgmma_commit();
+    }
+
+    // Called once the products of the stage before the newest are done. Every block of the cluster writes into that
+    // stage, so all of them are told.
+    __device__ __forceinline__ void release_previous_stage() {
+        release(previous);
+        previous = at.stage;
+        at.advance();
+    }
+
+    __device__ __forceinline__ void drain(float (&accumulators)[THREAD_SUMS]) {
+        wgmma_wait<0>();
+        pin(accumulators);
+        release(previous);
+        previous = NONE;
+    }
+
+    __device__ __forceinline__ void release(int stage) {
+        const unsigned lane = threadIdx.x % 32;
+        if (stage != NONE && lane < SPLIT_CLUSTER) {
+            arrive_in_block(ring.empty[stage], lane);
+        }
+    }
+
+    static constexpr int NONE = -1;
+    Ring &ring;
+    const int group;
+    RingCursor<Ring::STAGES> at;
+    int previous = NONE;
+};
+
+#endif
+
+template <int GROUPS, bool FAST>
+__global__ void __launch_bounds__(SplitRing<GROUPS>::THREADS, 1)
+    multiply_halves_wgmma(const __grid_constant__ SplitProduct product) {
+#if GPUK_HOPPER
+    using Ring = SplitRing<GROUPS>;
+    extern __shared__ __align__(1024) uint4 ring_memory[];
+    auto &ring = *reinterpret_cast<Ring *>(ring_memory);
+    if (threadIdx.x < Ring::STAGES) {
+        ring.full[threadIdx.x].init(1);
+        ring.empty[threadIdx.x].init(4 * GROUPS * SPLIT_CLUSTER);
+        fence_for_copy_engine();
+    }
+    cluster_sync();
+    wait_for_previous_kernel();
+    let_next_kernel_start();
+
+    // The shuffle tells the compiler that a warp agrees on its role.
+    const int group = __shfl_sync(ALL_LANES, threadIdx.x / WARPGROUP_THREADS, 0);
+    if (group == GROUPS) {
+        if (GROUPS > 1) {
+            shrink_registers_to<PRODUCER_REGISTERS>();
+        }
+        if (threadIdx.x % WARPGROUP_THREADS == 0) {
+            produce(product, ring);
+        }
+    } else {
+        if (GROUPS > 1) {
+            grow_registers_to<CONSUMER_REGISTERS>();
+        }
+        Consumer<Ring> consumer(ring, group);
+        for_each_tile<Ring::COLUMNS>(product, [&](Spot corner) {
+            float sums[THREAD_SUMS];
+            if (FAST) {
+                consumer.multiply_fast(product.steps, sums);
+            } else {
+                consumer.multiply_full(product.steps, sums);
+            }
+            corner.column += group * PATCH_COLUMNS;
+            finish_patch(product, corner, sums);
+        });
+    }
+    // The other blocks may still be signalling this one's barriers.
+    __syncwarp();
+    cluster_arrive();
+    cluster_wait();
+#endif
+}
+
+} // namespace gpuk::matmul
