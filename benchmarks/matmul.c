@@ -1,0 +1,191 @@
+/* Matrix products beside cublasGemmEx on the same type, in its default mode. */
+#include "matmul.h"
+
+#include <stdio.h>
+
+#ifdef GPUK_BENCH_OPENBLAS
+#include <cblas.h>
+#endif
+
+/* Multiply-adds in a case that the CPU runs: beside plain loops, and beside the GPU. */
+static const double most_for_plain_loops = 0x1p28;
+static const double most_for_cpu = 0x1p33;
+
+static double multiply_adds(const product *work) {
+    return (double)work->batch * (double)work->m * (double)work->n * (double)work->k;
+}
+
+/* Halves the longest side until the work is small enough. */
+static product shrunk(product shape, double most) {
+    while (multiply_adds(&shape) > most) {
+        size_t *sides[] = {&shape.batch, &shape.m, &shape.n, &shape.k};
+        size_t *longest = sides[0];
+        for (size_t i = 1; i < 4; i++)
+            longest = *sides[i] > *longest ? sides[i] : longest;
+        *longest = (*longest + 1) / 2;
+    }
+    return shape;
+}
+
+/* The loops run in the order that lets the compiler vectorise them. C has no 16-bit types, so those race floats. */
+static void multiply_with_plain_loops(void *work) {
+    const product *p = work;
+    memset(p->c, 0, p->batch * p->m * p->n * gpuk_type_size(p->type));
+    for (size_t row = 0; row < p->batch * p->m; row++) {
+        for (size_t i = 0; i < p->k; i++) {
+            const size_t in_a = row * p->k + i;
+            const size_t in_b = (row / p->m * p->k + i) * p->n;
+            const size_t in_c = row * p->n;
+            if (p->type == GPUK_F64)
+                for (size_t j = 0; j < p->n; j++)
+                    ((double *)p->c)[in_c + j] += ((const double *)p->a)[in_a] * ((const double *)p->b)[in_b + j];
+            else
+                for (size_t j = 0; j < p->n; j++)
+                    ((float *)p->c)[in_c + j] += ((const float *)p->a)[in_a] * ((const float *)p->b)[in_b + j];
+        }
+    }
+}
+
+static double time_plain_loops(bench *b, product shape) {
+    shape.type = shape.type == GPUK_F64 ? GPUK_F64 : GPUK_F32;
+    product work = product_with_data(b, shape);
+    return bench_time_on_host(multiply_with_plain_loops, &work);
+}
+
+/* The arithmetic's share uses Hopper's rates, so other GPUs get no figure. */
+static double least_seconds(const bench *b, const product *work) {
+    if (b->device.compute_major != 9)
+        return 0;
+    double per_clock = 2048; /* 16-bit multiply-adds on one multiprocessor's tensor cores */
+    if (work->type == GPUK_F64 || work->precision == GPUK_PRECISION_IEEE)
+        per_clock = 128;
+    else if (work->type == GPUK_F32 && work->precision == GPUK_PRECISION_FULL)
+        per_clock /= 3;
+    const size_t elements = work->batch * (work->m * work->k + work->k * work->n + work->m * work->n);
+    return fmax(bench_compute_limit(b, multiply_adds(work), per_clock),
+                bench_memory_limit(b, (double)(elements * gpuk_type_size(work->type))));
+}
+
+static void time_cpu_back_end(bench *b, const product *shape, bench_result *result) {
+    bench on_cpu = {.context = b->cpu};
+    product work = product_with_data(&on_cpu, shrunk(*shape, most_for_cpu));
+    result->cpu_scaled = multiply_adds(&work) < multiply_adds(shape);
+    result->cpu_seconds = bench_time_on_host(multiply_with_gpuk, &work) * multiply_adds(shape) / multiply_adds(&work);
+    bench_release(&on_cpu);
+}
+
+static product make_work(bench *b, const product *shape) {
+    return product_with_data(b, ON_GPU(b) ? *shape : shrunk(*shape, most_for_plain_loops));
+}
+
+static void measure(bench *b, product *work, bench_result *result) {
+    result->correct = product_is_correct(b, work);
+    result->seconds = bench_time(b, multiply_with_gpuk, work);
+    if (ON_GPU(b)) {
+        result->peer = work->precision == GPUK_PRECISION_FAST ? "cuBLAS with TF32" : "cuBLAS";
+        result->peer_seconds = bench_time(b, peer_multiply, work);
+        result->limit_seconds = least_seconds(b, work);
+        snprintf(result->note, sizeof result->note, "%.1f TFLOP/s", 2e-12 * multiply_adds(work) / result->seconds);
+    } else {
+        result->peer = "plain loops";
+        result->peer_seconds = time_plain_loops(b, *work);
+        snprintf(result->note, sizeof result->note, "%zu of %zu x %zu x %zu, %.0f GFLOP/s", work->batch, work->m,
+                 work->n, work->k, 2e-9 * multiply_adds(work) / result->seconds);
+    }
+    if (b->cpu)
+        time_cpu_back_end(b, work, result);
+}
+
+static void run_product(bench *b, const void *parameters, bench_result *result) {
+    product work = make_work(b, parameters);
+    measure(b, &work, result);
+}
+
+/* ---- Inputs that meet the split product's guard ---- */
+
+static void scale_each(bench *b, float *array, size_t count, size_t run, size_t period, const float *factors) {
+    float *values = bench_download(b, array, count, sizeof *values);
+    for (size_t i = 0; i < count; i++)
+        values[i] *= factors[i / run % period];
+    bench_check(gpuk_copy(b->context, count * sizeof *values, values, array));
+}
+
+/* Every row of A falls from 1 to nothing. The guard must leave this on the fast path. */
+static void run_softmax(bench *b, const void *parameters, bench_result *result) {
+    enum { PERIOD = 1021 }; /* a prime, so that rows peak at different places */
+    product work = make_work(b, parameters);
+    float factors[PERIOD];
+    for (size_t i = 0; i < PERIOD; i++)
+        factors[i] = expf(-120 * (float)uniform_at(4, i));
+    scale_each(b, work.a, work.m * work.k, 1, PERIOD, factors);
+    measure(b, &work, result);
+}
+
+/* Each k has a scale from 2^-60 to 2^60 in A and the inverse in B, so the guard doubts every element. */
+static void run_wide(bench *b, const void *parameters, bench_result *result) {
+    product work = make_work(b, parameters);
+    float *factors = bench_host_array(b, work.k, sizeof *factors);
+    for (size_t i = 0; i < work.k; i++)
+        factors[i] = ldexpf(1, (int)(bits_at(4, i) % 121) - 60);
+    scale_each(b, work.a, work.m * work.k, 1, work.k, factors);
+    for (size_t i = 0; i < work.k; i++)
+        factors[i] = 1 / factors[i];
+    scale_each(b, work.b, work.k * work.n, work.n, work.k, factors);
+    measure(b, &work, result);
+}
+
+/* ---- The CPU back end beside OpenBLAS ---- */
+
+#ifdef GPUK_BENCH_OPENBLAS
+static void multiply_with_openblas(void *work) {
+    const product *p = work;
+    cblas_sgemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, (int)p->m, (int)p->n, (int)p->k, 1, p->a, (int)p->k, p->b,
+                (int)p->n, 0, p->c, (int)p->n);
+}
+
+static void run_openblas(bench *b, const void *parameters, bench_result *result) {
+    (void)b;
+    bench on_cpu = {0};
+    bench_check(gpuk_context_create(&on_cpu.context, &(gpuk_context_options){.backend = GPUK_BACKEND_CPU}));
+    product work = product_with_data(&on_cpu, *(const product *)parameters);
+    result->correct = product_is_correct(&on_cpu, &work);
+    result->seconds = bench_time_on_host(multiply_with_gpuk, &work);
+    result->peer = "OpenBLAS";
+    result->peer_seconds = bench_time_on_host(multiply_with_openblas, &work);
+    snprintf(result->note, sizeof result->note, "%.0f GFLOP/s", 2e-9 * multiply_adds(&work) / result->seconds);
+    bench_release(&on_cpu);
+    gpuk_context_destroy(on_cpu.context);
+}
+#endif
+
+#define SHAPE(element, way, count, rows, columns, depth)                                                               \
+    (&(const product){.type = GPUK_##element,                                                                          \
+                      .precision = GPUK_PRECISION_##way,                                                               \
+                      .batch = (count),                                                                                \
+                      .m = (rows),                                                                                     \
+                      .n = (columns),                                                                                  \
+                      .k = (depth)})
+#define CUBE(element, way, side) SHAPE(element, way, 1, side, side, side)
+
+static const bench_case cases[] = {
+    {"matmul-8192", "F32, 8192^3", run_product, CUBE(F32, FULL, 8192), false},
+    {"matmul-4096", "F32, 4096^3", run_product, CUBE(F32, FULL, 4096), false},
+    {"matmul-1024", "F32, 1024^3", run_product, CUBE(F32, FULL, 1024), false},
+    {"matmul-odd", "F32, 4097 x 4095 x 4099", run_product, SHAPE(F32, FULL, 1, 4097, 4095, 4099), false},
+    {"matmul-256", "F32, 256^3", run_product, CUBE(F32, FULL, 256), false},
+    {"matmul-skinny", "F32, 8192 x 64 x 8192", run_product, SHAPE(F32, FULL, 1, 8192, 64, 8192), false},
+    {"matmul-deep", "F32, 128 x 128 x 262144", run_product, SHAPE(F32, FULL, 1, 128, 128, 262144), false},
+    {"matmul-batch", "F32, 4096 of 64^3", run_product, SHAPE(F32, FULL, 4096, 64, 64, 64), false},
+    {"matmul-ieee", "F32, 4096^3, GPUK_PRECISION_IEEE", run_product, CUBE(F32, IEEE, 4096), false},
+    {"matmul-f64", "F64, 4096^3", run_product, CUBE(F64, FULL, 4096), false},
+    {"matmul-bf16", "BF16, 4096^3", run_product, CUBE(BF16, FULL, 4096), false},
+    {"matmul-bf16-odd", "BF16, 4097 x 4095 x 4099", run_product, SHAPE(BF16, FULL, 1, 4097, 4095, 4099), false},
+    {"matmul-f16", "F16, 4096^3", run_product, CUBE(F16, FULL, 4096), true},
+    {"matmul-fast", "F32, 4096^3, GPUK_PRECISION_FAST", run_product, CUBE(F32, FAST, 4096), true},
+    {"matmul-softmax", "F32, 4096^3, rows of A from 1 down to 0", run_softmax, CUBE(F32, FULL, 4096), true},
+    {"matmul-wide", "F32, 4096^3, the guard's worst case", run_wide, CUBE(F32, FULL, 4096), true},
+#ifdef GPUK_BENCH_OPENBLAS
+    {"matmul-openblas", "F32, 1024^3 on the CPU", run_openblas, CUBE(F32, FULL, 1024), false},
+#endif
+};
+BENCH_CASES(cases)

@@ -1,0 +1,74 @@
+#include "matmul.h"
+
+#include <cublas_v2.h>
+
+#include "peers/common.cuh"
+
+namespace {
+
+constexpr int SAMPLE_THREADS = 32;
+
+// The handle owns cuBLAS's scratch memory. The benchmark has one stream.
+cublasHandle_t handle_on(void *stream) {
+    static cublasHandle_t handle = nullptr;
+    if (!handle) {
+        PEER_CHECK(cublasCreate(&handle));
+        PEER_CHECK(cublasSetStream(handle, static_cast<cudaStream_t>(stream)));
+    }
+    return handle;
+}
+
+cudaDataType data_type(gpuk_type type) {
+    switch (type) {
+    case GPUK_F64:
+        return CUDA_R_64F;
+    case GPUK_F16:
+        return CUDA_R_16F;
+    case GPUK_BF16:
+        return CUDA_R_16BF;
+    default:
+        return CUDA_R_32F;
+    }
+}
+
+// cuBLAS is column-major, so it computes the transpose, B' A'.
+template <class Scalar>
+void multiply(const product &work, cublasComputeType_t arithmetic) {
+    const Scalar one = 1;
+    const Scalar zero = 0;
+    const cudaDataType type = data_type(work.type);
+    const int m = int(work.m);
+    const int n = int(work.n);
+    const int k = int(work.k);
+    cublasHandle_t handle = handle_on(work.stream);
+    if (work.batch == 1)
+        PEER_CHECK(cublasGemmEx(handle, CUBLAS_OP_N, CUBLAS_OP_N, n, m, k, &one, work.b, type, n, work.a, type, k,
+                                &zero, work.c, type, n, arithmetic, CUBLAS_GEMM_DEFAULT));
+    else
+        PEER_CHECK(cublasGemmStridedBatchedEx(handle, CUBLAS_OP_N, CUBLAS_OP_N, n, m, k, &one, work.b, type, n,
+                                              work.k * work.n, work.a, type, k, work.m * work.k, &zero, work.c, type, n,
+                                              work.m * work.n, int(work.batch), arithmetic, CUBLAS_GEMM_DEFAULT));
+}
+
+__global__ void sample_errors(const product work, error_sample *samples) {
+    const size_t sample = blockIdx.x * SAMPLE_THREADS + threadIdx.x;
+    samples[sample] = sample_error(&work, sample);
+}
+
+} // namespace
+
+void peer_multiply(void *work) {
+    const product &given = *static_cast<const product *>(work);
+    if (given.type == GPUK_F64)
+        multiply<double>(given, CUBLAS_COMPUTE_64F);
+    else if (given.precision == GPUK_PRECISION_FAST)
+        multiply<float>(given, CUBLAS_COMPUTE_32F_FAST_TF32);
+    else
+        multiply<float>(given, CUBLAS_COMPUTE_32F);
+}
+
+void peer_sample_errors(const product *work, error_sample *samples) {
+    auto *stream = static_cast<cudaStream_t>(work->stream);
+    sample_errors<<<ERROR_SAMPLES / SAMPLE_THREADS, SAMPLE_THREADS, 0, stream>>>(*work, samples);
+    PEER_CHECK(cudaGetLastError());
+}
