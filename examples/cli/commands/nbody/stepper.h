@@ -1,0 +1,28 @@
+/* Bodies in the back end's memory, and the steps that move them: on one GPU, or shared among ranks. */
+#ifndef CLI_NBODY_STEPPER_H
+#define CLI_NBODY_STEPPER_H
+
+#include "formats/bodies.h"
+
+typedef struct body_stepper {
+    gpuk_context *context;
+    body_set *bodies; /* the host's copy, which stepper_fetch brings up to date */
+    double gravity, dt;
+    gpuk_nbody_options options;
+
+    void *masses, *positions, *velocities;
+    void *accelerations; /* in host memory, where ranks add them up */
+    double seconds;      /* spent in steps, by the back end's clock */
+} body_stepper;
+
+/* Needs the first group of fields. Release the stepper even if this fails. */
+bool stepper_load(body_stepper *stepper);
+void stepper_release(body_stepper *stepper);
+
+/* Every rank must make these two calls alike. */
+bool stepper_advance(body_stepper *stepper, size_t steps);
+bool stepper_energy(const body_stepper *stepper, double *energy);
+
+bool stepper_fetch(const body_stepper *stepper);
+
+#endif

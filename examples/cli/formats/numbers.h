@@ -1,0 +1,39 @@
+/* Numbers of any gpuk_type, as text and in arrays. A long double holds each of them exactly.
+ * The program never calls setlocale, so the decimal mark is always a point. */
+#ifndef CLI_NUMBERS_H
+#define CLI_NUMBERS_H
+
+#include <gpuk/gpuk.h>
+#include <stdbool.h>
+#include <stdio.h>
+
+const char *type_name(gpuk_type type);
+bool type_from_name(const char *name, gpuk_type *type);
+/* The gap between 1 and the next value; 0 for integers. */
+double type_epsilon(gpuk_type type);
+
+/* Rounds to a float type. A value that the type cannot hold is a failure. */
+bool parse_number(const char *text, gpuk_type type, long double *value);
+
+typedef struct number_text {
+    char digits[32];
+} number_text;
+
+/* Few digits, but enough to read back to the same bits. */
+number_text format_number(gpuk_type type, long double value);
+
+/* Starts as {.type = ...}; free `data` afterwards. */
+typedef struct number_array {
+    gpuk_type type;
+    size_t count, capacity;
+    void *data;
+} number_array;
+
+number_array array_of_zeros(gpuk_type type, size_t count);
+size_t array_bytes(const number_array *array);
+long double array_get(const number_array *array, size_t index);
+void array_set(number_array *array, size_t index, long double value);
+void array_append(number_array *array, long double value);
+void array_print(FILE *file, const number_array *array, size_t index, char after);
+
+#endif

@@ -1,0 +1,23 @@
+/* The processes that mpirun started. Without it, or without MPI, there is one rank and sums change nothing. */
+#ifndef CLI_RANKS_H
+#define CLI_RANKS_H
+
+#include <gpuk/gpuk.h>
+#include <stdbool.h>
+
+bool ranks_start(void);
+/* Prints the failure, if there is one, and then ends the other ranks, which may be waiting for this one. */
+void ranks_finish(int status);
+
+size_t rank_index(void);
+size_t rank_count(void);
+int rank_index_on_node(void);
+
+/* The rank's part of `total` items is [rank_share(total, index), rank_share(total, index + 1)). */
+size_t rank_share(size_t total, size_t index);
+
+/* In place, with the result on every rank. The type is F32, F64 or U64. */
+void ranks_sum(gpuk_type type, size_t count, void *values);
+double ranks_max(double value);
+
+#endif
