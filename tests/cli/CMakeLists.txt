@@ -1,0 +1,28 @@
+add_library(gpuk_cli_test_support STATIC shell.c dcd_sample.c)
+target_link_libraries(gpuk_cli_test_support PUBLIC gpuk_cli_parts PkgConfig::cmocka)
+
+# Builds test_cli_NAME, and registers it as cli_NAME.BACKEND for each back end that follows the name.
+function(gpuk_add_cli_test name)
+    add_executable(test_cli_${name} ${name}.c)
+    target_link_libraries(test_cli_${name} PRIVATE gpuk_cli_test_support)
+    add_dependencies(test_cli_${name} gpuk-cli)
+    foreach(backend IN LISTS ARGN)
+        add_test(NAME cli_${name}.${backend} COMMAND test_cli_${name} $<TARGET_FILE:gpuk-cli> ${backend})
+        set_tests_properties(cli_${name}.${backend} PROPERTIES SKIP_RETURN_CODE 77 LABELS ${backend} TIMEOUT 600)
+    endforeach()
+endfunction()
+
+foreach(name arrays rdf nbody references)
+    gpuk_add_cli_test(${name} cpu cuda thrust)
+endforeach()
+foreach(name usage text dcd reference_files plots)
+    gpuk_add_cli_test(${name} cpu)
+endforeach()
+
+get_target_property(features gpuk_cli_parts INTERFACE_COMPILE_DEFINITIONS)
+if(GPUK_WITH_MPI IN_LIST features)
+    gpuk_add_cli_test(mpi cpu cuda)
+endif()
+if(GPUK_WITH_CHEMFILES IN_LIST features)
+    gpuk_add_cli_test(chemfiles cpu)
+endif()

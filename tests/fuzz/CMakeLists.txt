@@ -1,0 +1,20 @@
+# Each target replays its corpus as a test. With clang and GPUK_FUZZ, it is a libFuzzer program instead, which does
+# the same when given files and searches when given a folder. Add every find to the corpus.
+option(GPUK_FUZZ "Build the fuzz targets with libFuzzer, which needs clang" OFF)
+if(GPUK_FUZZ)
+    target_compile_options(gpuk_cli_parts PRIVATE -fsanitize=fuzzer-no-link)
+    target_link_options(gpuk_cli_parts INTERFACE -fsanitize=fuzzer-no-link)
+endif()
+
+foreach(name text dcd)
+    add_executable(fuzz_${name} ${name}.c fuzz.c)
+    target_link_libraries(fuzz_${name} PRIVATE gpuk_cli_parts)
+    if(GPUK_FUZZ)
+        target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+    else()
+        target_sources(fuzz_${name} PRIVATE replay.c)
+    endif()
+    file(GLOB corpus CONFIGURE_DEPENDS corpus/${name}/*)
+    add_test(NAME fuzz_${name}.cpu COMMAND fuzz_${name} ${corpus})
+    set_tests_properties(fuzz_${name}.cpu PROPERTIES LABELS cpu)
+endforeach()
