@@ -66,8 +66,8 @@ static void a_crystal_has_twelve_neighbours(void **state) {
     assert_near(at(table, 8, N), 12, 0.02);
 }
 
-/* With all but 64 atoms left out, the frames are large to read and quick to count: nine batches, which is more than
- * twice round the readers' slots. */
+/* With all but 64 atoms left out, the frames are large to read and quick to count. On the CPU each is a batch, so
+ * the readers go more than twice round their slots. */
 static void batches_add_up(void **state) {
     (void)state;
     succeed("gpuk generate crystal --n 64000 --frames 9 -o large.dcd");

@@ -2,6 +2,7 @@
 #include "shell.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
 static void agrees_with_the_courses_raw_files(void **state) {
     (void)state;
@@ -65,6 +66,8 @@ static void keeps_the_orientation_of_cell_vectors(void **state) {
 
 static void agrees_on_the_asteroids(void **state) {
     (void)state;
+    if (getenv("GPUK_TEST_SMALL")) /* a billion interactions are too slow under a sanitizer */
+        skip();
     number_table moved = parse_table(
         succeed("gpuk nbody data/asteroids/data256.txt --steps 20000 --dt 1 --integrator euler --displacements"));
     number_table expected = parse_table(succeed("awk '/Object/ { print $2, $4 }' data/asteroids/results256.txt"));

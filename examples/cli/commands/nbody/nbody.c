@@ -166,8 +166,8 @@ static bool write_results(nbody_job *job) {
     if (!output_commit(file))
         return false;
     if (job->step < options->steps)
-        note("interrupted at step %zu of %zu, which is what the output shows; --steps %zu would finish the run",
-             job->step, options->steps, options->steps - job->step);
+        note("interrupted at step %zu, with %zu steps left; the output is for that step", job->step,
+             options->steps - job->step);
     if (!options->plot)
         return true;
     orbits_record(&job->orbits, &job->bodies);
