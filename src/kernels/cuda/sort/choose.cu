@@ -28,6 +28,8 @@ void choose_and_sort(Queue &queue, const sort_problem &problem, const int *bad_o
         sort_by_searching(queue, problem);
     } else if (whole && n <= MOST_BY_MERGING) {
         sort_by_merging(queue, problem);
+    } else if (sampling_takes(queue, problem)) {
+        sort_by_sampling(queue, problem);
     } else {
         sort_by_radix(queue, problem, take_room(), nullptr);
     }
