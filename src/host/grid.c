@@ -1,0 +1,127 @@
+#include "kernels/grid.h"
+
+#include <stdlib.h>
+
+#include "host/call.h"
+
+/* Declares `in` and `out`, of rows x cols each. Returns whether there is anything to do. */
+static bool stage_grids(api_call *call, move_problem *problem, bool in_place_allowed) {
+    const size_t n = require_product(call, "rows x cols", problem->rows, problem->cols);
+    const call_array *input = call_reads(call, "in", &problem->in, n, problem->element_size);
+    call_array *output = call_writes(call, "out", &problem->out, n, problem->element_size);
+    if (in_place_allowed)
+        allow_in_place(output, input);
+    return n > 0 && call_stage(call);
+}
+
+gpuk_status gpuk_reverse(gpuk_context *context, gpuk_type type, size_t n, const void *in, void *out) {
+    api_call call;
+    call_begin(&call, __func__, context);
+    move_problem problem = {require_type(&call, type, ALL_TYPES), .rows = 1, .cols = n, .in = in, .out = out};
+    if (stage_grids(&call, &problem, true))
+        CALL_KERNEL(&call, &problem, cpu_reverse, cuda_reverse, thrust_reverse);
+    return call_end(&call);
+}
+
+gpuk_status gpuk_gather(gpuk_context *context, gpuk_type type, size_t n, size_t in_count, const uint64_t *indices,
+                        const void *in, void *out) {
+    api_call call;
+    call_begin(&call, __func__, context);
+    const size_t size = require_type(&call, type, ALL_TYPES);
+    move_problem problem = {size, .rows = 1, .cols = n, .in_count = in_count, .indices = indices, .in = in, .out = out};
+    call_reads(&call, "indices", &problem.indices, n, sizeof(uint64_t));
+    call_reads(&call, "in", &problem.in, in_count, size);
+    call_writes(&call, "out", &problem.out, n, size);
+    if (n > 0 && call_stage(&call))
+        CALL_KERNEL(&call, &problem, cpu_gather, cuda_gather, thrust_gather);
+    return call_end(&call);
+}
+
+gpuk_status gpuk_transpose(gpuk_context *context, gpuk_type type, size_t rows, size_t cols, const void *in, void *out) {
+    api_call call;
+    call_begin(&call, __func__, context);
+    move_problem problem = {require_type(&call, type, ALL_TYPES), .rows = rows, .cols = cols, .in = in, .out = out};
+    if (stage_grids(&call, &problem, false))
+        CALL_KERNEL(&call, &problem, cpu_transpose, cuda_transpose, thrust_transpose);
+    return call_end(&call);
+}
+
+/* In [0, size). The negation is unsigned, so that it holds INT64_MIN too. */
+static size_t modulo(int64_t shift, size_t size) {
+    return shift >= 0 ? (uint64_t)shift % size : (size - (0 - (uint64_t)shift) % size) % size;
+}
+
+gpuk_status gpuk_roll(gpuk_context *context, gpuk_type type, size_t rows, size_t cols, int64_t down, int64_t right,
+                      const void *in, void *out) {
+    api_call call;
+    call_begin(&call, __func__, context);
+    move_problem problem = {require_type(&call, type, ALL_TYPES), .rows = rows, .cols = cols, .in = in, .out = out};
+    if (stage_grids(&call, &problem, false)) {
+        problem.down = modulo(down, rows);
+        problem.right = modulo(right, cols);
+        CALL_KERNEL(&call, &problem, cpu_roll, cuda_roll, thrust_roll);
+    }
+    return call_end(&call);
+}
+
+/* Makes a tap that reaches past the whole grid read the same cells from nearer by, so that a grid of one row needs
+ * no rows round it. Returns false if the tap reads only zeros. */
+static bool shorten_reach(int *offset, size_t size, gpuk_boundary boundary) {
+    if ((size_t)abs(*offset) < size)
+        return true;
+    const int last = (int)size - 1;
+    if (boundary == GPUK_BOUNDARY_WRAP)
+        *offset %= last + 1;
+    else
+        *offset = *offset < 0 ? -last : last;
+    return boundary != GPUK_BOUNDARY_ZERO;
+}
+
+static void list_taps(stencil_problem *problem, int weight_rows, int weight_cols, const double *weights,
+                      stencil_tap *taps) {
+    problem->taps = taps;
+    for (int k = 0; k < weight_rows * weight_cols; k++) {
+        stencil_tap tap = {k / weight_cols - weight_rows / 2, k % weight_cols - weight_cols / 2, weights[k]};
+        if (tap.weight == 0 || !shorten_reach(&tap.down, problem->rows, problem->boundary) ||
+            !shorten_reach(&tap.right, problem->cols, problem->boundary))
+            continue;
+        taps[problem->tap_count++] = tap;
+        if (abs(tap.down) > problem->reach_rows)
+            problem->reach_rows = abs(tap.down);
+        if (abs(tap.right) > problem->reach_cols)
+            problem->reach_cols = abs(tap.right);
+    }
+}
+
+static void require_side(api_call *call, const char *name, size_t side) {
+    require(call, side % 2 == 1 && side <= STENCIL_MAX_SIDE, "%s is %zu; it must be odd and at most %d", name, side,
+            STENCIL_MAX_SIDE);
+}
+
+gpuk_status gpuk_stencil(gpuk_context *context, gpuk_type type, size_t steps, size_t rows, size_t cols,
+                         size_t weight_rows, size_t weight_cols, const double *weights, const void *in, void *out,
+                         const gpuk_stencil_options *options) {
+    api_call call;
+    call_begin(&call, __func__, context);
+    move_problem grids = {require_type(&call, type, REAL_TYPES), .rows = rows, .cols = cols, .in = in, .out = out};
+    const gpuk_boundary boundary = options ? options->boundary : GPUK_BOUNDARY_ZERO;
+    if (options)
+        REQUIRE_UNUSED(&call, options->reserved);
+    require(&call, (unsigned)boundary <= GPUK_BOUNDARY_WRAP,
+            "boundary is %d; it must be GPUK_BOUNDARY_ZERO, CLAMP or WRAP", (int)boundary);
+    require_side(&call, "weight_rows", weight_rows);
+    require_side(&call, "weight_cols", weight_cols);
+    require(&call, weights != NULL, "weights is NULL; it must hold weight_rows x weight_cols values");
+    if (!stage_grids(&call, &grids, true) || !weights)
+        return call_end(&call);
+
+    if (steps > 0) {
+        stencil_tap taps[STENCIL_MAX_TAPS];
+        stencil_problem problem = {type, steps, rows, cols, boundary, .in = grids.in, .out = grids.out};
+        list_taps(&problem, (int)weight_rows, (int)weight_cols, weights, taps);
+        CALL_KERNEL(&call, &problem, cpu_stencil, cuda_stencil, thrust_stencil);
+    } else if (in != out) {
+        CALL_KERNEL(&call, &grids, cpu_roll, cuda_roll, thrust_roll); /* by nothing, which is a copy */
+    }
+    return call_end(&call);
+}

@@ -1,0 +1,45 @@
+/* The part of grid_stencil.c that depends on the element type, REAL. */
+
+static ALWAYS_INLINE void TYPED(add_at_edge)(const stencil_problem *problem, stencil_tap tap, const REAL *in, REAL *out,
+                                             ptrdiff_t first, ptrdiff_t end) {
+    for (ptrdiff_t col = first; col < end; col++) {
+        const ptrdiff_t from = source_of(col + tap.right, (ptrdiff_t)problem->cols, problem->boundary);
+        if (from >= 0)
+            out[col] += (REAL)tap.weight * in[from];
+    }
+}
+
+/* Columns [first, end) of one row. */
+VECTORISED static void TYPED(piece)(const stencil_pass *pass, ptrdiff_t row, ptrdiff_t first, ptrdiff_t end) {
+    const stencil_problem *problem = pass->problem;
+    const ptrdiff_t cols = (ptrdiff_t)problem->cols;
+    REAL *out = (REAL *)pass->out + row * cols;
+    memset(out + first, 0, (size_t)(end - first) * sizeof(REAL));
+    for (int k = 0; k < problem->tap_count; k++) {
+        const stencil_tap tap = problem->taps[k];
+        const ptrdiff_t from_row = source_of(row + tap.down, (ptrdiff_t)problem->rows, problem->boundary);
+        if (from_row < 0)
+            continue;
+        const REAL *in = (const REAL *)pass->in + from_row * cols;
+        const ptrdiff_t inside_first = clamped(-tap.right, first, end);
+        const ptrdiff_t inside_end = clamped(cols - tap.right, inside_first, end);
+        TYPED(add_at_edge)(problem, tap, in, out, first, inside_first);
+#pragma omp simd
+        for (ptrdiff_t col = inside_first; col < inside_end; col++)
+            out[col] += (REAL)tap.weight * in[col + tap.right];
+        TYPED(add_at_edge)(problem, tap, in, out, inside_end, end);
+    }
+}
+
+static void TYPED(task)(void *shared, size_t task, size_t worker) {
+    (void)worker;
+    const stencil_pass *pass = shared;
+    const size_t cols = pass->problem->cols;
+    const size_t end = min_size((task + 1) * TASK_CELLS, pass->problem->rows * cols);
+    for (size_t cell = task * TASK_CELLS; cell < end;) {
+        const size_t col = cell % cols;
+        const size_t count = min_size(min_size(PIECE, cols - col), end - cell);
+        TYPED(piece)(pass, (ptrdiff_t)(cell / cols), (ptrdiff_t)col, (ptrdiff_t)(col + count));
+        cell += count;
+    }
+}
