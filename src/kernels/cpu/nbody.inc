@@ -162,7 +162,7 @@ static gpuk_status TYPED(energy)(backend_queue *queue, const nbody_problem *prob
     double lost = 0;
     for (size_t i = 0; i < problem->end; i++) {
         work.bodies[i] = (wide_body){.mass = (double)masses[i] * work.units.mass};
-        for (size_t axis = 0; axis < problem->dims; axis++) {
+        for (size_t axis = 0; axis < min_size(problem->dims, AXES); axis++) {
             const double velocity = (double)velocities[i * problem->dims + axis];
             work.bodies[i].position[axis] = (double)positions[i * problem->dims + axis] * work.units.length;
             if (i >= problem->first)
