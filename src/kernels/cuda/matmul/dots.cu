@@ -92,7 +92,6 @@ __global__ void __launch_bounds__(THREADS)
     const KRange range = slices.range(product.k);
     const size_t k = range.first + member.rank;
     const int count = rows > 0 ? (range.depth - member.rank + teams.size - 1) / teams.size : 0;
-    let_next_kernel_start();
     wait_for_previous_kernel();
     SumOf<T> sums[VECTORS] = {};
     add_products(sums, product, product.a.at(batch, row, k), product.b.at(batch, column, k), rows, count, teams.size);

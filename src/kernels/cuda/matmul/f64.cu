@@ -1,5 +1,6 @@
-// The tile sizes for F64 on the tensor cores.
+// The tile sizes for F64 on the tensor cores. The smallest is too small for them, and uses plain multiply-adds.
 #include "kernels/cuda/matmul/f64_tile.cuh"
+#include "kernels/cuda/matmul/fma_tile.cuh"
 #include "kernels/cuda/matmul/methods.cuh"
 #include "kernels/cuda/matmul/tile_plan.cuh"
 
@@ -9,7 +10,7 @@ namespace {
 const TileSize<double> F64_SIZES[] = {
     tile_size<F64Tile<128, 128, 16>>(1250, 6000),
     tile_size<F64Tile<64, 64, 16>>(420, 1400),
-    tile_size<F64Tile<32, 32, 32>>(400, 500),
+    tile_size<FmaTile<double, 32, 32, 32, 4, 4, 4>>(500, 500),
 };
 
 } // namespace

@@ -9,6 +9,9 @@ namespace gpuk::matmul {
 template <int TILE_ROWS, int TILE_COLUMNS, int TILE_DEPTH, int RING = 4>
 class F64Tile {
     using Warp = WarpSums<double, TILE_ROWS, TILE_COLUMNS>;
+    // With one piece, each mma needs the result of the one just before. CUDA 13.0 leaves out that wait where the loop
+    // over k turns, and an H100 then now and again mixes up the sums.
+    static_assert(Warp::DOWN * Warp::ACROSS >= 4, "keep several independent mma between two that share their sums");
 
 public:
     using Input = double;
@@ -16,11 +19,10 @@ public:
     static constexpr int COLUMNS = TILE_COLUMNS;
     static constexpr int DEPTH = TILE_DEPTH;
     static constexpr int STEPS = DEPTH / 4;
+    static constexpr int SHARES = 2;
     static constexpr int STAGES = RING;
     static constexpr int BLOCKS_PER_SM = ROWS * COLUMNS > 64 * 128 ? 1 : 2;
     static constexpr int FIRST_ARCHITECTURE = 800;
-    static constexpr int UNROLL = STEPS;
-    static constexpr bool BURST = false;
 
     using Sums = TileSums<double, ROWS, COLUMNS, 1>;
     struct Stage {

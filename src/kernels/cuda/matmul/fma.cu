@@ -8,12 +8,15 @@ namespace {
 
 // The tile's rows, columns and depth, then a thread's rows and columns.
 const TileSize<float> F32_SIZES[] = {
-    tile_size<FmaTile<float, 128, 256, 16, 8, 16, 3, true>>(2750, 6000),
-    tile_size<FmaTile<float, 128, 128, 16, 8, 8, 3, true>>(1500, 2500),
-    tile_size<FmaTile<float, 64, 64, 32, 8, 4, 3, true>>(900, 900),
-    tile_size<FmaTile<float, 32, 32, 32, 4, 4, 6, true>>(300, 400),
-    tile_size<FmaTile<float, 16, 128, 32, 8, 4, 3, true>>(550, 600),
-    tile_size<FmaTile<float, 128, 16, 32, 4, 8, 3, true>>(550, 600),
+    tile_size<FmaTile<float, 256, 128, 8, 16, 8, 4>>(1300, 7000),
+    tile_size<FmaTile<float, 128, 128, 16, 8, 8>>(1400, 3000),
+    tile_size<FmaTile<float, 128, 64, 16, 8, 4>>(800, 1300),
+    tile_size<FmaTile<float, 64, 64, 32, 8, 4>>(850, 900),
+    tile_size<FmaTile<float, 32, 128, 32, 8, 4>>(850, 900),
+    tile_size<FmaTile<float, 32, 32, 32, 4, 4, 5>>(300, 400),
+    tile_size<FmaTile<float, 16, 128, 32, 8, 4>>(550, 600),
+    tile_size<FmaTile<float, 128, 16, 32, 4, 8>>(550, 600),
+    tile_size<FmaTile<float, 16, 32, 32, 4, 4, 6>>(200, 400),
 };
 
 // The other types come here only on a GPU whose tensor cores we do not use, so one size will do.

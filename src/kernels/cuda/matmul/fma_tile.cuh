@@ -9,8 +9,7 @@
 
 namespace gpuk::matmul {
 
-template <class T, int TILE_ROWS, int TILE_COLUMNS, int TILE_DEPTH, int THREAD_ROWS, int THREAD_COLUMNS, int RING = 3,
-          bool BURSTY = true, int UNROLLED = 1>
+template <class T, int TILE_ROWS, int TILE_COLUMNS, int TILE_DEPTH, int THREAD_ROWS, int THREAD_COLUMNS, int RING = 3>
 class FmaTile {
     using Sum = SumOf<T>;
     static constexpr int DOWN = TILE_ROWS / THREAD_ROWS;
@@ -28,11 +27,10 @@ public:
     static constexpr int COLUMNS = TILE_COLUMNS;
     static constexpr int DEPTH = TILE_DEPTH;
     static constexpr int STEPS = DEPTH / GROUPS;
+    static constexpr int SHARES = 1;
     static constexpr int STAGES = RING;
     static constexpr int BLOCKS_PER_SM = THREAD_ROWS * THREAD_COLUMNS * sizeof(Sum) > 256 ? 1 : 2;
     static constexpr int FIRST_ARCHITECTURE = 750;
-    static constexpr int UNROLL = UNROLLED;
-    static constexpr bool BURST = BURSTY;
 
     using Sums = TileSums<Sum, ROWS, COLUMNS, GROUPS, true>;
     struct Stage {

@@ -17,17 +17,18 @@ constexpr int COPY_THREADS = 256;
 
 template <class T>
 TilePlan<T> plan_mma(const Device &device, const Product<T> &product) {
-    static const TileSize<T> sizes[] = {
-        tile_size<HalfTile<T, 128, 128, 32>>(400, 2500),
-        tile_size<HalfTile<T, 64, 64, 32, 6>>(170, 900),
+    static const TileSize<T> aligned[] = {
+        tile_size<HalfTile<T, 128, 128, 32, true>>(400, 2500),
+        tile_size<HalfTile<T, 64, 64, 64, true>>(260, 900),
     };
-    return plan_tiles(device, product, sizes);
+    static const TileSize<T> unaligned[] = {tile_size<HalfTile<T, 64, 64, 64, false, 2>>(700, 900)};
+    return product.is_aligned() ? plan_tiles(device, product, aligned) : plan_tiles(device, product, unaligned);
 }
 
 template <class T>
 void multiply_directly(Queue &queue, const Product<T> &product, bool may_slice) {
     TilePlan<T> plan = plan_mma(queue.device, product);
-    if (queue.device.hopper && product.a.is_aligned() && product.b.is_aligned() &&
+    if (queue.device.hopper && product.is_aligned() &&
         estimate_wgmma(queue.device, product) < plan.nanoseconds && try_wgmma(queue, product))
         return;
     plan.slices = may_slice ? plan.slices : 1;
@@ -115,7 +116,7 @@ void multiply(Queue &queue, const Product<T> &product) {
     const double work = double(product.batch) * double(product.a.lines * product.b.lines) * double(product.k);
     const bool repays_a_copy = std::min(product.a.lines, product.b.lines) > 64 && work > 0x1p27;
     const bool fits_panels = product.k <= PANEL_ELEMENTS / PANEL_GRANULE;
-    if (!(product.a.is_aligned() && product.b.is_aligned()) && repays_a_copy && fits_panels)
+    if (!product.is_aligned() && repays_a_copy && fits_panels)
         multiply_from_copies(queue, product);
     else
         multiply_directly(queue, product, true);

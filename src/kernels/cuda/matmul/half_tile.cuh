@@ -24,18 +24,19 @@ __device__ __forceinline__ uint4 gather_piece(const T *from, int count) {
 
 // Fills and reads strips of one operand. A strip is stored as rows: lines if k is contiguous, else values of k. Each
 // row has a piece of padding, which puts the eight rows of a block in different banks.
-template <class T, int LINES, int DEPTH>
+template <class T, int LINES, int DEPTH, bool ALIGNED>
 class HalfStrips {
     static constexpr int COPIES = LINES * DEPTH / PIECE / TILE_THREADS;
     static_assert(LINES >= DEPTH && COPIES >= 1, "the size below, and at least one piece per thread");
 
-    const bool k_is_contiguous, aligned;
+    const bool k_is_contiguous;
     const int row_length = k_is_contiguous ? DEPTH : LINES;
     const int pitch = row_length + PIECE;
     const int rows_per_copy = TILE_THREADS * PIECE / row_length;
     const T *from;
     size_t step_down, step_along;
     int to, rows_left, columns_left;
+    int lane_row; // where the row lies that this lane names to ldmatrix, from the corner of the four blocks
 
 public:
     struct alignas(16) Strip {
@@ -43,7 +44,7 @@ public:
     };
 
     __device__ HalfStrips(const Operand<T> &operand, size_t batch, size_t first_line, KRange range)
-        : k_is_contiguous(operand.k_is_contiguous), aligned(operand.is_aligned()) {
+        : k_is_contiguous(operand.k_is_contiguous) {
         const int row = threadIdx.x * PIECE / row_length;
         const int column = threadIdx.x * PIECE % row_length;
         const int lines = at_most(operand.lines - first_line, LINES);
@@ -53,27 +54,26 @@ public:
         to = row * pitch + column;
         rows_left = (k_is_contiguous ? lines : range.depth) - row;
         columns_left = (k_is_contiguous ? range.depth : lines) - column;
+
+        const int lane = threadIdx.x % 32;
+        const int line = lane / 8 % 2 * 8;
+        const int k = lane / 16 * 8;
+        lane_row = lane % 8 * pitch + (k_is_contiguous ? line * pitch + k : k * pitch + line);
     }
 
-    // Starts to copy a strip, all in the first round. What lies outside the operand becomes zero.
-    template <int ROUNDS>
-    __device__ __forceinline__ void copy(Strip &strip, int round) {
-        if (round > 0)
-            return;
-        const auto count = [&](int i) { return i * rows_per_copy < rows_left ? max(0, min(columns_left, PIECE)) : 0; };
-        const auto target = [&](int i) { return &strip.at[to + i * rows_per_copy * pitch]; };
-        if (aligned) {
+    // Starts to copy a strip. What lies outside the operand becomes zero.
+    template <int SHARES>
+    __device__ __forceinline__ void copy(Strip &strip, int /*share*/) {
+        static_assert(SHARES == 1, "there are too few pieces to share out");
 #pragma unroll
-            for (int i = 0; i < COPIES; i++)
-                copy_16_bytes_async(target(i), from + i * step_down, count(i) * sizeof(T));
-        } else {
-#pragma unroll
-            for (int i = 0; i < COPIES; i++)
-                *reinterpret_cast<uint4 *>(target(i)) = gather_piece(from + i * step_down, count(i));
+        for (int i = 0; i < COPIES; i++) {
+            const int count = i * rows_per_copy < rows_left ? max(0, min(columns_left, PIECE)) : 0;
+            T *piece = &strip.at[to + i * rows_per_copy * pitch];
+            if constexpr (ALIGNED)
+                copy_16_bytes_async(piece, from + i * step_down, count * sizeof(T));
+            else
+                *reinterpret_cast<uint4 *>(piece) = gather_piece(from + i * step_down, count);
         }
-    }
-
-    __device__ __forceinline__ void next_strip() {
         from += step_along;
         columns_left -= k_is_contiguous ? DEPTH : 0;
         rows_left -= k_is_contiguous ? 0 : DEPTH;
@@ -81,21 +81,18 @@ public:
 
     // Reads 16 lines by 16 of k, in the order of blocks that mma_16_bit takes for A.
     __device__ __forceinline__ void read(uint32_t (&blocks)[4], const Strip &strip, int first_line, int first_k) const {
-        const int lane = threadIdx.x % 32;
-        const int line = first_line + lane / 8 % 2 * 8;
-        const int k = first_k + lane / 16 * 8;
         if (k_is_contiguous)
-            load_blocks(blocks, &strip.at[(line + lane % 8) * (DEPTH + PIECE) + k]);
+            load_blocks(blocks, &strip.at[lane_row + first_line * (DEPTH + PIECE) + first_k]);
         else
-            load_blocks_transposed(blocks, &strip.at[(k + lane % 8) * (LINES + PIECE) + line]);
+            load_blocks_transposed(blocks, &strip.at[lane_row + first_k * (LINES + PIECE) + first_line]);
     }
 };
 
-template <class T, int TILE_ROWS, int TILE_COLUMNS, int TILE_DEPTH, int RING = 4>
+template <class T, int TILE_ROWS, int TILE_COLUMNS, int TILE_DEPTH, bool ALIGNED, int RING = 4>
 class HalfTile {
     using Warp = WarpSums<float, TILE_ROWS, TILE_COLUMNS>;
-    using StripsOfA = HalfStrips<T, TILE_ROWS, TILE_DEPTH>;
-    using StripsOfB = HalfStrips<T, TILE_COLUMNS, TILE_DEPTH>;
+    using StripsOfA = HalfStrips<T, TILE_ROWS, TILE_DEPTH, ALIGNED>;
+    using StripsOfB = HalfStrips<T, TILE_COLUMNS, TILE_DEPTH, ALIGNED>;
 
 public:
     using Input = T;
@@ -103,11 +100,10 @@ public:
     static constexpr int COLUMNS = TILE_COLUMNS;
     static constexpr int DEPTH = TILE_DEPTH;
     static constexpr int STEPS = DEPTH / 16;
+    static constexpr int SHARES = 1;
     static constexpr int STAGES = RING;
     static constexpr int BLOCKS_PER_SM = ROWS * COLUMNS > 64 * 128 ? 1 : 2;
     static constexpr int FIRST_ARCHITECTURE = 800;
-    static constexpr int UNROLL = STEPS;
-    static constexpr bool BURST = false;
 
     using Sums = TileSums<float, ROWS, COLUMNS, 1>;
     struct Stage {

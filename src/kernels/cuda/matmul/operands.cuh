@@ -93,6 +93,8 @@ struct Product {
     Output<T> c;
     size_t k, batch;
 
+    bool is_aligned() const { return a.is_aligned() && b.is_aligned(); }
+
     // The same work as C' = B' A'.
     Product transposed() const {
         Product other = {b, a, c, k, batch};

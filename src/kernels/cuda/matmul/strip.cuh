@@ -13,57 +13,55 @@ struct alignas(16) Strip {
     Sum at[DEPTH][PITCH];
 };
 
-// With one copy per thread, the block covers a patch of a few lines at full depth. Within it, neighbouring threads take
-// neighbours in global memory.
+// The strip is cut into panes of up to 32 lines, and each pane into patches of one element per thread. Patches are long
+// in the direction that is contiguous in global memory: a few lines at full depth, or else all the lines and a few k.
 template <class T, int LINES, int DEPTH>
 class StripLoader {
     using Target = Strip<SumOf<T>, LINES, DEPTH>;
-    static constexpr int PATCH_LINES = TILE_THREADS / DEPTH;
-    static constexpr int PATCHES = LINES / PATCH_LINES;
-    static_assert(LINES % PATCH_LINES == 0, "a strip is a whole number of patches");
+    static constexpr int PANE = LINES < 32 ? LINES : 32;
+    static constexpr int PANES = LINES / PANE;
+    static constexpr int PATCHES = PANE * DEPTH / TILE_THREADS;
+    static_assert(LINES % PANE == 0 && PANE * DEPTH % TILE_THREADS == 0, "a strip is a whole number of patches");
 
+    const int line_step, k_step; // from one patch to the next; one of them is 0
     const char *from;
-    size_t bytes_to_next_patch, bytes_to_next_strip;
+    // How `from` moves on: through the panes, then back to the first pane for the next patch or the next strip.
+    size_t to_next_pane, to_next_patch, to_next_strip;
     int to, lines_left, k_left;
 
 public:
-    __device__ StripLoader(const Operand<T> &operand, size_t batch, size_t first_line, KRange range) {
-#if KRUN
-        const int line = operand.k_is_contiguous ? threadIdx.x / 8 % PATCH_LINES : threadIdx.x % PATCH_LINES;
-        const int k =
-            operand.k_is_contiguous ? threadIdx.x % 8 + threadIdx.x / (8 * PATCH_LINES) * 8 : threadIdx.x / PATCH_LINES;
-#else
-        const int line = operand.k_is_contiguous ? threadIdx.x / DEPTH : threadIdx.x % PATCH_LINES;
-        const int k = operand.k_is_contiguous ? threadIdx.x % DEPTH : threadIdx.x / PATCH_LINES;
-#endif
+    __device__ StripLoader(const Operand<T> &operand, size_t batch, size_t first_line, KRange range)
+        : line_step(operand.k_is_contiguous ? PANE / PATCHES : 0), k_step(operand.k_is_contiguous ? 0 : DEPTH / PATCHES) {
+        const int line = operand.k_is_contiguous ? threadIdx.x / DEPTH : threadIdx.x % PANE;
+        const int k = operand.k_is_contiguous ? threadIdx.x % DEPTH : threadIdx.x / PANE;
         from = reinterpret_cast<const char *>(operand.at(batch, first_line + line, range.first + k));
-        bytes_to_next_patch = PATCH_LINES * operand.line_stride * sizeof(T);
-        bytes_to_next_strip = DEPTH * operand.k_stride * sizeof(T) - PATCHES * bytes_to_next_patch;
         to = k * Target::PITCH + line;
+        lines_left = at_most(operand.lines - first_line, LINES) - line;
         k_left = range.depth - k;
-        lines_left = k_left > 0 ? at_most(operand.lines - first_line, LINES) - line : 0;
+
+        const size_t patch_bytes = (line_step * operand.line_stride + k_step * operand.k_stride) * sizeof(T);
+        to_next_pane = PANE * operand.line_stride * sizeof(T);
+        to_next_patch = patch_bytes - (PANES - 1) * to_next_pane;
+        to_next_strip = to_next_patch - PATCHES * patch_bytes + DEPTH * operand.k_stride * sizeof(T);
     }
 
-    // Starts share `round` of ROUNDS of a strip. What lies outside the operand becomes zero.
-    template <int ROUNDS>
-    __device__ __forceinline__ void copy(Target &strip, int round) {
-        constexpr int SHARE = (PATCHES + ROUNDS - 1) / ROUNDS;
-        if (PATCHES < ROUNDS && round >= PATCHES)
-            return;
+    // Starts one of the SHARES shares of a strip, which come in order. What lies outside the operand becomes zero.
+    template <int SHARES>
+    __device__ __forceinline__ void copy(Target &strip, int share) {
 #pragma unroll
-        for (int i = 0; i < SHARE; i++) {
-            const int line = (round * SHARE + i) * PATCH_LINES;
-            copy_element_async(&strip.at[0][0] + to + line, reinterpret_cast<const T *>(from), line < lines_left);
-            from += bytes_to_next_patch;
-            // Hides the sum from the compiler, which would otherwise spend registers on every multiple of the step.
-            asm volatile("" : "+l"(from));
+        for (int patch = share * PATCHES / SHARES; patch < (share + 1) * PATCHES / SHARES; patch++) {
+            const int lines = patch * k_step < k_left ? lines_left - patch * line_step : 0;
+            SumOf<T> *first = &strip.at[0][0] + to + patch * (k_step * Target::PITCH + line_step);
+#pragma unroll
+            for (int pane = 0; pane < PANES; pane++) {
+                copy_element_async(first + pane * PANE, reinterpret_cast<const T *>(from), pane * PANE < lines);
+                from += pane < PANES - 1 ? to_next_pane : patch < PATCHES - 1 ? to_next_patch : to_next_strip;
+                // Hides the sum from the compiler, which would otherwise spend registers on every multiple of a step.
+                asm volatile("" : "+l"(from));
+            }
         }
-    }
-
-    __device__ __forceinline__ void next_strip() {
-        from += bytes_to_next_strip;
-        k_left -= DEPTH;
-        lines_left = k_left > 0 ? lines_left : 0;
+        if (share == SHARES - 1)
+            k_left -= DEPTH;
     }
 };
 

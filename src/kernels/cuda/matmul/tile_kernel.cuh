@@ -2,7 +2,7 @@
 // shared memory, each a strip of A and a strip of B, and copies later stages while it multiplies the current one.
 //
 // A `Tile` says how to do the arithmetic (fma_tile.cuh, f64_tile.cuh, half_tile.cuh). It takes a stage in STEPS steps:
-//   a, b                loaders, which copy a strip in shares and then move on to the next
+//   a, b                loaders, which start the copies of each strip in SHARES shares
 //   read(stage, step)   fetch the values for one step into registers, as a Fragment
 //   multiply(fragment)  add their products to the sums in registers
 //   write(sums)         put those sums in shared memory
@@ -15,6 +15,9 @@
 namespace gpuk::matmul {
 
 constexpr int TILE_THREADS = 256;
+#ifndef COPY_AT
+#define COPY_AT 0
+#endif
 
 #ifdef __CUDA_ARCH__
 constexpr int ARCHITECTURE = __CUDA_ARCH__;
@@ -53,16 +56,12 @@ union TileStorage {
 
 template <class Tile>
 __device__ __forceinline__ void walk_along_k(Tile &tile, typename Tile::Stage *ring, int depth) {
-    // A round is two steps, one for each set of registers: while one is multiplied, the other is being read.
-    constexpr int ROUNDS = Tile::STEPS / 2;
-    constexpr int UNROLL = Tile::UNROLL;
-    constexpr int SHARES = Tile::BURST ? 1 : ROUNDS;
+    constexpr int STEPS_PER_SHARE = Tile::STEPS / Tile::SHARES;
+    static_assert(Tile::STEPS % 2 == 0, "the two fragments must swap an even number of times in a stage");
 #pragma unroll 1
     for (int stage = 0; stage < Tile::STAGES - 1; stage++) {
         tile.a.template copy<1>(ring[stage].a, 0);
         tile.b.template copy<1>(ring[stage].b, 0);
-        tile.a.next_strip();
-        tile.b.next_strip();
         commit_copies();
     }
     wait_for_copies<Tile::STAGES - 2>();
@@ -70,35 +69,26 @@ __device__ __forceinline__ void walk_along_k(Tile &tile, typename Tile::Stage *r
 
     int reading = 0;
     int filling = Tile::STAGES - 1;
-    typename Tile::Fragment even = tile.read(ring[reading], 0);
-    const auto start_round = [&](int round, bool copy) {
-        if (copy) {
-            tile.a.template copy<SHARES>(ring[filling].a, round % SHARES);
-            tile.b.template copy<SHARES>(ring[filling].b, round % SHARES);
-        }
-        const typename Tile::Fragment odd = tile.read(ring[reading], 2 * round + 1);
-        tile.multiply(even);
-        return odd;
-    };
+    typename Tile::Fragment fragments[2] = {tile.read(ring[reading], 0)};
 #pragma unroll 1
     for (int left = depth; left > 0; left -= Tile::DEPTH) {
-#pragma unroll UNROLL
-        for (int round = 0; round < ROUNDS - 1; round++) {
-            const typename Tile::Fragment odd = start_round(round, !Tile::BURST);
-            even = tile.read(ring[reading], 2 * round + 2);
-            tile.multiply(odd);
+#pragma unroll
+        for (int step = 0; step < Tile::STEPS; step++) {
+            if (step % STEPS_PER_SHARE == COPY_AT) {
+                tile.a.template copy<Tile::SHARES>(ring[filling].a, step / STEPS_PER_SHARE);
+                tile.b.template copy<Tile::SHARES>(ring[filling].b, step / STEPS_PER_SHARE);
+            }
+            // Reads run one step ahead of the arithmetic, so the block changes stage before the last step.
+            if (step == Tile::STEPS - 1) {
+                commit_copies();
+                wait_for_copies<Tile::STAGES - 2>();
+                __syncthreads();
+                filling = reading;
+                reading = reading + 1 == Tile::STAGES ? 0 : reading + 1;
+            }
+            fragments[(step + 1) % 2] = tile.read(ring[reading], (step + 1) % Tile::STEPS);
+            tile.multiply(fragments[step % 2]);
         }
-        // Reads run one step ahead, so the block changes stage in the middle of the last round.
-        const typename Tile::Fragment odd = start_round(ROUNDS - 1, true);
-        tile.a.next_strip();
-        tile.b.next_strip();
-        commit_copies();
-        wait_for_copies<Tile::STAGES - 2>();
-        __syncthreads();
-        filling = reading;
-        reading = reading + 1 == Tile::STAGES ? 0 : reading + 1;
-        even = tile.read(ring[reading], 0);
-        tile.multiply(odd);
     }
     wait_for_copies<0>();
     __syncthreads();
@@ -151,7 +141,6 @@ __global__ void __launch_bounds__(TILE_THREADS, Tile::BLOCKS_PER_SM)
         const Place place = {blockIdx.z, size_t{index.y} * Tile::ROWS, size_t{index.x} * Tile::COLUMNS,
                              slices.range(product.k)};
 
-        let_next_kernel_start();
         wait_for_previous_kernel();
         Tile tile(product, place);
         walk_along_k(tile, storage.ring, place.k.depth);
