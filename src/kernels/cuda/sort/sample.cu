@@ -22,7 +22,7 @@ namespace gpuk::sample {
 namespace {
 
 constexpr size_t MAX_KEYS = size_t{1} << 31; // A run's offset is a signed 32-bit number.
-constexpr uint32_t SMALL_KEYS = 400000;
+constexpr uint32_t MOST_FOR_HALF_FAN = 1 << 19;
 constexpr int MAX_LEVELS = 3;
 constexpr size_t STATIC_SHARED_BYTES = 2048; // At most, in any of the kernels.
 
@@ -35,7 +35,7 @@ int level_count(uint32_t n) {
 // All levels have about the same fan. A lone level makes many leaves however small, to keep the GPU busy.
 double fan_for(uint32_t n, int levels) {
     if (levels == 1)
-        return n <= SMALL_KEYS ? LABELS / 2 : MAX_FAN;
+        return n <= MOST_FOR_HALF_FAN ? LABELS / 2 : MAX_FAN;
     return std::min(std::ceil(std::pow(double(n) / SAMPLED_LEAF, 1.0 / levels)), double(MAX_FAN));
 }
 

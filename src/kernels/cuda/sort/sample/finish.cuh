@@ -7,7 +7,7 @@ namespace gpuk::sample {
 
 template <class Code>
 constexpr int RESIDENT_LEAVES = sizeof(Code) == 4 ? 3 : 2;
-constexpr uint32_t LEAF_PREFETCH_BYTES = 6 << 20;
+constexpr uint32_t LEAF_PREFETCH_BYTES = 4 << 20;
 
 // Sorts two pieces of `codes` together: the smaller keys go to the first, which is a whole one.
 template <class Code>

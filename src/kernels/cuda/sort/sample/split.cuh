@@ -95,7 +95,7 @@ __device__ void read_tile(Hand<Code> &hand, const Level<Code> &level, const Tile
         prefetch_keys(parents, tile.first + TILE_PREFETCH_BYTES / sizeof(Code), tile.size);
     }
     const Code *from = parents.keys + tile.first + threadIdx.x;
-    fill_hand(hand, tile.size, [&](uint32_t i) { return __ldcg(from + i * THREADS); });
+    fill_hand(hand, tile.size, [&](uint32_t i) { return load_from_l2(from + i * THREADS); });
 }
 
 // ---- Finding each key's child

@@ -73,6 +73,13 @@ __device__ uint32_t place_in_pack(const Code *key) {
     return reinterpret_cast<uintptr_t>(key) / sizeof(Code) % Pack<Code>::SIZE;
 }
 
+// Passes by the L1 cache, which may hold stale lines until follow_previous_kernel() returns.
+template <class Code>
+__device__ Code load_from_l2(const Code *key) {
+    using Word = std::conditional_t<sizeof(Code) == 4, unsigned, unsigned long long>;
+    return __ldcg(reinterpret_cast<const Word *>(key));
+}
+
 // Asks for keys that a later block will read, so that it finds them in L2.
 template <class Code>
 __device__ void prefetch_keys([[maybe_unused]] const Buckets<Code> &buckets, [[maybe_unused]] uint32_t first,
