@@ -26,8 +26,8 @@ void peer_fill_keys(const bench *b, gpuk_type type, key_kind kind, size_t n, voi
 void peer_fill_indices(const bench *b, size_t n, uint64_t *indices);
 
 /* Each takes a sort_job. The second is for F32 keys in segments. */
-void cub_radix_sort(void *job);
-void cub_segmented_sort(void *job);
+void cub_radix_sort(void *arguments);
+void cub_segmented_sort(void *arguments);
 
 #ifdef __cplusplus
 }
