@@ -58,7 +58,8 @@ void call_matrices(api_call *call, call_array *array, size_t rows, size_t *row_s
     const size_t plane_pitch = matrices > 1 ? require_product(call, array->name, *matrix_stride, size) : matrix_bytes;
     const size_t last_row = require_product(call, array->name, rows - 1, row_pitch) +
                             require_product(call, array->name, matrices - 1, plane_pitch);
-    require(call, last_row <= PTRDIFF_MAX - row_bytes, "the size of %s with its gaps overflows", array->name);
+    require(call, last_row <= PTRDIFF_MAX - row_bytes, "the size of %s with its gaps overflows; it may be at most %td",
+            array->name, PTRDIFF_MAX);
     if (row_pitch == row_bytes && plane_pitch == matrix_bytes)
         return;
 
@@ -73,7 +74,7 @@ void call_matrices(api_call *call, call_array *array, size_t rows, size_t *row_s
 call_array *call_segments(api_call *call, gpuk_segments *segments, size_t n) {
     if (segments->offsets) {
         require(call, segments->count > 0 || n == 0, "segments.count is 0 with offsets; %zu elements need a piece", n);
-        require(call, segments->count < SIZE_MAX, "the size of segments.offsets overflows");
+        require_product(call, "segments.offsets", segments->count, sizeof(uint64_t));
     } else if (segments->count > 0) {
         require(call, n % segments->count == 0, "segments.count is %zu; without offsets it must divide n, %zu",
                 segments->count, n);
