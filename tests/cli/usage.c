@@ -120,6 +120,8 @@ static void generators_follow_their_seed(void **state) {
     }
     shell_result cluster = run("gpuk generate plummer --n 2000 | gpuk nbody - --steps 0 --dt 1");
     assert_near(number_after(cluster.err, "energy from "), -0.25, 0.03);
+    shell_result field = run("gpuk generate asteroids | gpuk nbody - --steps 20 --dt 1000");
+    assert_near(number_after(field.err, "relative change of "), 0, 1e-6);
 }
 
 static void the_progress_bar_needs_a_terminal(void **state) {

@@ -15,6 +15,8 @@
 enum { DEFAULT_BODIES = 1024, DEFAULT_ATOMS = 4000, DEFAULT_ROWS = 64, DEFAULT_FRAMES = 10 };
 enum { MAX_ITEMS = 1 << 28 }; /* bodies, atoms or a matrix's values */
 
+#define ASTEROID_SPACING 625.0 /* metres */
+
 /* Solid argon, in angstroms. */
 #define LATTICE_CONSTANT 5.26
 #define THERMAL_SPREAD 0.15
@@ -24,14 +26,18 @@ static void write_bodies(FILE *file, body_set *bodies) {
     bodies_free(bodies);
 }
 
-/* Rocks of 1,000 to 10,000 tonnes, at rest in a square of 20 km. */
+/* Rocks of 1,000 to 10,000 tonnes at rest, each near its own point of a square grid. Placed freely, some would start
+ * so close that they meet within hours, which no fixed step can follow. */
 static bool generate_asteroids(FILE *file, const cli_options *options, size_t n, uint64_t *state) {
     body_set bodies = bodies_empty(type_or(options, GPUK_F64), ASTEROID_DIMS);
     const double at_rest[2] = {0, 0};
+    size_t side = (size_t)ceil(sqrt((double)n));
     for (size_t i = 0; i < n; i++) {
+        const size_t point[2] = {i % side, i / side};
         double position[2];
         for (size_t axis = 0; axis < 2; axis++)
-            position[axis] = random_between(state, -1e4, 1e4);
+            position[axis] =
+                ASTEROID_SPACING * ((double)point[axis] - (double)side / 2 + random_between(state, 0.25, 0.75));
         bodies_append(&bodies, random_between(state, 1e6, 1e7), position, at_rest);
     }
     write_bodies(file, &bodies);
