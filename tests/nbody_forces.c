@@ -33,8 +33,8 @@ static void match_the_oracle_at_any_alignment(site *at) {
 
 /* Both sides of each tile, and of each change of method on a GPU of 132 multiprocessors. */
 static void match_the_oracle_at_every_size(site *at) {
-    const size_t sizes[] = {1,   2,   3,   8,   9,    16,   17,   32,   33,   127, 128,
-                            129, 256, 257, 513, 1056, 1057, 2112, 2113, 4224, 4225};
+    const size_t sizes[] = {1,   2,   3,   8,   9,   16,   17,   32,   33,   127, 128,
+                            129, 256, 257, 528, 529, 1056, 1057, 2112, 2113, 4225};
     const size_t largest = small_sizes_only() ? 257 : at->backend == GPUK_BACKEND_CPU ? 1057 : SIZE_MAX;
     FOR_BOTH_TYPES(type) {
         for (size_t s = 0; s < COUNT_OF(sizes) && sizes[s] <= largest; s++) {

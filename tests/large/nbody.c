@@ -29,7 +29,9 @@ static void four_million_bodies(site *at) {
     const size_t n = 4000000;
     const size_t free_before = gpu_free_bytes();
     expect_accurate(at, GPUK_F32, n, 8);
-    print_message("GPU memory in use: %zu bytes a body\n", (free_before - gpu_free_bytes()) / n);
+    const double bytes_per_body = ((double)free_before - (double)gpu_free_bytes()) / (double)n;
+    print_message("GPU memory in use: %.0f bytes a body\n", bytes_per_body);
+    assert_true(bytes_per_body < 500);
 }
 
 TEST_MAIN(GPU_ONLY(a_million_bodies), GPU_ONLY(shares_of_many_bands), GPU_ONLY(four_million_bodies))

@@ -9,7 +9,8 @@ namespace gpuk::nbody {
 
 constexpr int PACK_THREADS = 256;
 constexpr int GATHER_SLICES = 4; // Threads that share the slots of one coordinate.
-constexpr int GATHER_LOADS = 8;  // In flight for each thread, since latency is what this kernel costs.
+constexpr int GATHER_BLOCKS_PER_SM = GPUK_AMPERE ? 3 : 2;
+constexpr int GATHER_LOADS = 8; // In flight for each thread, since latency is what this kernel costs.
 
 // What becomes of the finished sums.
 template <class T>
@@ -99,7 +100,7 @@ __device__ double add_slots(const Workspace<T> &work, const Band &band, const Sl
 // A block takes a chunk, and its first threads a coordinate each. `earlier_rows_end` is the end of the rows that
 // earlier bands have left totals for.
 template <class T>
-__global__ void __launch_bounds__(GATHER_SLICES *SLOT)
+__global__ void __launch_bounds__(GATHER_SLICES *SLOT, GATHER_BLOCKS_PER_SM)
     gather_sums(System<T> system, Workspace<T> work, Band band, int earlier_rows_end, nbody_law law,
                 Outcome<T> outcome) {
     const int chunk = int(blockIdx.x);

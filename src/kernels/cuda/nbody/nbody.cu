@@ -14,7 +14,7 @@ namespace {
 constexpr int SHORT_ROW = 4;
 template <class T>
 constexpr int LONG_ROW = sizeof(T) == sizeof(float) ? 16 : 8;
-constexpr double SHORT_ROW_SLOWDOWN = 1.15;
+constexpr double SHORT_ROW_SLOWDOWN = 1.1;
 
 // A band has this much for its column slots, or enough for this many rows if that is more.
 constexpr size_t BAND_BYTES = size_t(128) << 20U;
@@ -144,18 +144,19 @@ template <class T, int OWNED>
 bool try_small_steps(Queue &queue, const nbody_problem &problem) {
     const int n = int(problem.n);
     const int blocks = ceil_div(n, OWNED);
-    const size_t shared_bytes = problem.n * sizeof(Body<T>);
+    if (blocks > queue.device.multiprocessors)
+        return false;
+    const int threads = std::min(round_up(ceil_div(n, MET_AT_ONCE) * OWNED, WARP), SMALL_MAX_THREADS);
+    const size_t shared_bytes = padded_count(n, threads, OWNED) * sizeof(Body<T>);
     constexpr size_t OTHER_SHARED_BYTES = AXES * SMALL_MAX_WARPS * OWNED * sizeof(T) + 1024;
-    if (blocks > queue.device.multiprocessors ||
-        shared_bytes + OTHER_SHARED_BYTES > queue.device.shared_bytes_per_block)
+    if (shared_bytes + OTHER_SHARED_BYTES > queue.device.shared_bytes_per_block)
         return false;
 
-    const int threads = n <= OWNED ? round_up(n * OWNED / 2, WARP) : n <= 512 ? 256 : SMALL_MAX_THREADS;
     const size_t letter_count = 2 * Mailbox<T>::LETTERS * problem.n;
     const Mailbox<T> mailbox = {scratch<Letter>(queue, letter_count), n};
     for (size_t done = 0; done < problem.steps; done += STEPS_PER_LAUNCH) {
         const size_t steps = std::min(STEPS_PER_LAUNCH, problem.steps - done);
-        Shape shape(blocks, std::min(threads, SMALL_MAX_THREADS));
+        Shape shape(blocks, threads);
         if (blocks > 1) {
             check(cudaMemsetAsync(mailbox.letters, 0, letter_count * sizeof(Letter), queue.stream));
             shape.cooperative();
@@ -166,14 +167,20 @@ bool try_small_steps(Queue &queue, const nbody_problem &problem) {
     return true;
 }
 
+// One block needs no mail. Past that, the more blocks the better.
+template <class T>
+bool try_one_launch(Queue &queue, const nbody_problem &problem) {
+    if (problem.n <= 8)
+        return try_small_steps<T, 8>(queue, problem);
+    if (problem.n <= 16)
+        return try_small_steps<T, 16>(queue, problem);
+    return try_small_steps<T, 4>(queue, problem) || try_small_steps<T, 8>(queue, problem) ||
+           try_small_steps<T, 16>(queue, problem);
+}
+
 template <class T>
 void step(Queue &queue, const nbody_problem &problem) {
-    if (problem.n > 16 && problem.n <= WARP && try_small_steps<T, WARP>(queue, problem))
-        return;
-    if (problem.n > 8 && problem.n <= 16 && try_small_steps<T, 16>(queue, problem))
-        return;
-    if (!try_small_steps<T, 8>(queue, problem) && !try_small_steps<T, 16>(queue, problem) &&
-        !try_small_steps<T, WARP>(queue, problem))
+    if (!try_one_launch<T>(queue, problem))
         step_by_pairs<T>(queue, problem);
 }
 

@@ -12,6 +12,12 @@ namespace gpuk::nbody {
 constexpr int SMALL_MAX_THREADS = 512;
 constexpr int SMALL_MAX_WARPS = SMALL_MAX_THREADS / WARP;
 constexpr int POLLED_AT_ONCE = 2; // Bodies for each thread.
+constexpr int MET_AT_ONCE = 4;    // The same, since one pull alone is a long chain of dependent instructions.
+
+// The block's copy ends in bodies without mass, so that every thread meets equally many.
+__host__ __device__ constexpr int padded_count(int n, int threads, int owned) {
+    return round_up(n, threads / owned * MET_AT_ONCE);
+}
 
 // Twelve bytes of a position, and the number of the evaluation that it is for.
 struct alignas(16) Letter {
@@ -115,7 +121,7 @@ __device__ inline int block_largest(int value, int *of_warp) {
 
 // Masses never change, so they are measured and rescaled once.
 template <class T>
-__device__ nbody_extent load_masses(const System<T> &system, const nbody_law &law, Body<T> *bodies) {
+__device__ nbody_extent load_masses(const System<T> &system, const nbody_law &law, Body<T> *bodies, int count) {
     __shared__ int of_warp[2][SMALL_MAX_WARPS];
     int heaviest = NBODY_NO_EXPONENT;
     int lightness = NBODY_NO_EXPONENT;
@@ -125,28 +131,34 @@ __device__ nbody_extent load_masses(const System<T> &system, const nbody_law &la
     }
     const nbody_extent extent = {0, block_largest(heaviest, of_warp[0]), -block_largest(lightness, of_warp[1])};
     const Scale<T> scale(law, extent);
-    for (int j = int(threadIdx.x); j < system.n; j += int(blockDim.x))
-        bodies[j].mass = system.masses[j] * scale.mass;
+    for (int j = int(threadIdx.x); j < count; j += int(blockDim.x))
+        bodies[j] = {{}, j < system.n ? system.masses[j] * scale.mass : T(0)};
+    __syncthreads();
     return extent;
 }
 
 // The pull on one body of every `stride`-th from `first`. Positions are rescaled on the way: a fused multiply-add
 // costs what the subtraction would, and rounds the same.
 template <class T>
-__device__ void add_pulls(const Body<T> *bodies, int n, int me, int first, int stride, const Scale<T> &scale,
+__device__ void add_pulls(const Body<T> *bodies, int count, int me, int first, int stride, const Scale<T> &scale,
                           T (&sum)[AXES]) {
     const Body<T> here = scale(bodies[me]);
-#pragma unroll 4
-    for (int j = first; j < n; j += stride) {
-        const Body<T> other = bodies[j];
-        T apart[AXES];
+    for (int j = first; j < count; j += MET_AT_ONCE * stride) {
+        T apart[MET_AT_ONCE][AXES];
+        T pull[MET_AT_ONCE];
 #pragma unroll
-        for (int axis = 0; axis < AXES; axis++)
-            apart[axis] = fma(other.position[axis], scale.length, -here.position[axis]);
-        const T pull = other.mass * inverse_cube(softened_square(apart, scale.softening_squared));
+        for (int k = 0; k < MET_AT_ONCE; k++) {
+            const Body<T> other = bodies[j + k * stride];
 #pragma unroll
-        for (int axis = 0; axis < AXES; axis++)
-            sum[axis] = fma(pull, apart[axis], sum[axis]);
+            for (int axis = 0; axis < AXES; axis++)
+                apart[k][axis] = fma(other.position[axis], scale.length, -here.position[axis]);
+            pull[k] = other.mass * inverse_cube(softened_square(apart[k], scale.softening_squared));
+        }
+#pragma unroll
+        for (int k = 0; k < MET_AT_ONCE; k++)
+#pragma unroll
+            for (int axis = 0; axis < AXES; axis++)
+                sum[axis] = fma(pull[k], apart[k][axis], sum[axis]);
     }
 }
 
@@ -202,7 +214,9 @@ __global__ void __launch_bounds__(SMALL_MAX_THREADS, 1)
         system.load(system.positions, mine, position);
         system.load(system.velocities, mine, velocity);
     }
-    nbody_extent extent = load_masses(system, law, bodies);
+    const int count = padded_count(system.n, int(blockDim.x), OWNED);
+    nbody_extent extent = load_masses(system, law, bodies, count);
+    Scale<T> scale(law, extent);
 
     int stage_index = 0;
     for (uint32_t stamp = 1; stamp <= evaluations; stamp++) {
@@ -222,11 +236,14 @@ __global__ void __launch_bounds__(SMALL_MAX_THREADS, 1)
             __syncthreads(); // Polling any sooner would only hold up the block's own letters.
             longest = collect(mailbox, stamp, bodies);
         }
-        extent.longest = block_largest(longest, longest_of_warp);
+        longest = block_largest(longest, longest_of_warp);
+        if (longest != extent.longest) {
+            extent.longest = longest;
+            scale = Scale<T>(law, extent);
+        }
 
-        const Scale<T> scale(law, extent);
         T sum[AXES] = {};
-        add_pulls(bodies, system.n, min(mine, system.n - 1), thread / OWNED, int(blockDim.x) / OWNED, scale, sum);
+        add_pulls(bodies, count, min(mine, system.n - 1), thread / OWNED, int(blockDim.x) / OWNED, scale, sum);
         add_across_block<OWNED>(sum);
 
         if (owner) {
