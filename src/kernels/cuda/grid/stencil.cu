@@ -18,8 +18,12 @@ constexpr int FEWER_STEPS = sizeof(T) == sizeof(float) ? 3 : 2;
 constexpr size_t STRIP_MIN_ROWS = 16; // Narrower grids leave strips mostly empty, and go in tiles.
 constexpr size_t STRIP_MIN_COLS = 64;
 constexpr size_t STRIP_MAX_SIDE = 1 << 30;
-constexpr int STRIP_ROWS_PER_STEP = 24; // Taller strips overlap less, and shorter ones share the GPU more evenly.
-constexpr int STRIP_WARPS_PER_SM = 16;  // Small grids get shorter strips, until there are this many.
+constexpr int STRIP_WARPS_PER_SM = 16; // Small grids get shorter strips, until there are this many.
+
+// Tall strips overlap less. Short ones keep the whole GPU on a few neighbouring rows, which memory serves faster.
+constexpr int strip_height(int steps) {
+    return std::max(7, 3 * steps * steps / 2);
+}
 
 constexpr int TILE_STEPS = 64;         // In a pass, at most, unless the whole grid is one tile.
 constexpr int WHOLE_GRID_STEPS = 4096; // Keeps a launch short.
@@ -59,7 +63,7 @@ public:
             grid.cols % STRIP_ITEMS == 0 && is_aligned(in, sizeof(Pack<T>)) && is_aligned(out, sizeof(Pack<T>));
         grid.strips_across = ceil_div(grid.cols, STRIP_WIDTH - 2 * strip_margin(steps));
         const int wanted_down = ceil_div(queue.device.multiprocessors * STRIP_WARPS_PER_SM, grid.strips_across);
-        grid.height = std::clamp(grid.rows / wanted_down, 4, STRIP_ROWS_PER_STEP * steps);
+        grid.height = std::clamp(grid.rows / wanted_down, 4, strip_height(steps));
         const size_t strips = size_t(grid.strips_across) * ceil_div(grid.rows, grid.height);
         launch(queue, grid.taps == CROSS_TAPS ? kernel<CROSS_TAPS>(steps) : kernel<ANY_TAPS>(steps),
                Shape(ceil_div(strips, size_t(STRIP_WARPS)), STRIP_WARPS * WARP), grid);

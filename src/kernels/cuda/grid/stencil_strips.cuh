@@ -56,7 +56,11 @@ struct Strip {
 };
 
 __device__ inline int wrapped(int at, int size) {
-    return (at % size + size) % size;
+    return at >= 0 && at < size ? at : (at % size + size) % size;
+}
+
+__device__ inline void prefetch_to_l2(const void *address) {
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
 }
 
 // Reads row after row. Outside the grid it always wraps round: other boundaries never use what lies there.
@@ -85,6 +89,12 @@ public:
             for (int item = 0; item < STRIP_ITEMS; item++)
                 line.cell[1 + item] = from[cols[item]];
         }
+    }
+
+    // Fused steps leave too few registers to keep memory busy by loads alone.
+    __device__ void prefetch(const Strips<T> &grid) const {
+        if (row + WINDOW < grid.rows)
+            prefetch_to_l2(grid.in + size_t(row + WINDOW) * grid.cols + cols[0]);
     }
 
 private:
@@ -180,6 +190,8 @@ __device__ void walk_strip(const Strips<T> &grid, const Strip &strip) {
         for (int turn = 0; turn < WINDOW; turn++) {
             const int row = first + turn;
             Line<T> line = ahead[turn];
+            if (STEPS > 1 && row + 2 * WINDOW < end)
+                reader.prefetch(grid);
             if (row + WINDOW < end)
                 reader.read(grid, ahead[turn]);
 #pragma unroll

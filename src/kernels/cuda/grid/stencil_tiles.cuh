@@ -59,6 +59,7 @@ struct Span {
         needs_rule = !wraps_in_memory && (first > 0 || end < axis.extent);
     }
 
+    __device__ bool leaves_grid() const { return origin + first < 0 || origin + end > size; }
     __device__ bool is_read(int at) const { return at >= first && at < end; }
     __device__ bool is_useful(int at) const { return at >= first_useful && at < end_useful; }
 
@@ -82,19 +83,26 @@ struct Cell {
 
     __device__ Cell(const Tiling &tiling, int flat)
         : row(tiling.by_width.quotient_of(flat)), col(flat - row * tiling.across.extent) {}
+
+    // From the tile's corner. Neither is negative, which saves widening them.
+    __device__ int64_t distance_in_grid(int64_t cols) const { return unsigned(row) * cols + unsigned(col); }
 };
 
-template <class T>
+// Few tiles wrap round the grid, and the others find their cells with half the instructions.
+template <bool WRAPS, class T>
 __device__ void read_tile(const Tiling &tiling, const Span &rows, const Span &cols, const T *in, T *tile) {
     constexpr int BATCH = 9; // Loads in flight. Two rounds cover the computed cells and a few rows more.
     const int cells = tiling.down.extent * tiling.across.extent;
+    const int64_t corner = rows.origin * cols.size + cols.origin;
     for (int first = int(threadIdx.x); first < cells; first += BATCH * TILE_THREADS) {
         T values[BATCH];
 #pragma unroll
         for (int k = 0; k < BATCH; k++) {
             const Cell cell(tiling, first + k * TILE_THREADS);
             const bool exists = rows.is_read(cell.row) && cols.is_read(cell.col);
-            values[k] = exists ? in[rows.in_grid(cell.row) * cols.size + cols.in_grid(cell.col)] : T(0);
+            const int64_t index = WRAPS ? rows.in_grid(cell.row) * cols.size + cols.in_grid(cell.col)
+                                        : corner + cell.distance_in_grid(cols.size);
+            values[k] = exists ? in[index] : T(0);
         }
 #pragma unroll
         for (int k = 0; k < BATCH; k++)
@@ -137,7 +145,7 @@ __device__ void write_tile(const Tiling &tiling, const Span &rows, const Span &c
     for (int item = 0; item < TILE_ITEMS; item++) {
         const Cell cell(tiling, tiling.first_computed + int(threadIdx.x) + item * TILE_THREADS);
         if (rows.is_useful(cell.row) && cols.is_useful(cell.col))
-            out[corner + cell.row * cols.size + cell.col] = sums[item];
+            out[corner + cell.distance_in_grid(cols.size)] = sums[item];
     }
 }
 
@@ -151,7 +159,11 @@ __global__ void __launch_bounds__(TILE_THREADS)
     const Span rows(tiling.down, blockIdx.x / tiling.tiles_across, tiling.boundary);
     const Span cols(tiling.across, blockIdx.x % tiling.tiles_across, tiling.boundary);
 
-    read_tile(tiling, rows, cols, in, tile);
+    if (rows.leaves_grid() || cols.leaves_grid())
+        read_tile<true>(tiling, rows, cols, in, tile);
+    else
+        read_tile<false>(tiling, rows, cols, in, tile);
+
     T sums[TILE_ITEMS];
     for (int step = 1;; step++) {
         __syncthreads();

@@ -15,35 +15,50 @@ constexpr int SIDE = 64;
 constexpr int TILE = SIDE * SIDE;
 constexpr int ITEMS = TILE / THREADS;
 
-// Consecutive blocks go down the input, and so along the output.
+// Memory is written in sectors, and a part of one costs more than the whole.
+constexpr int SECTOR_BYTES = 32;
 template <class Word>
+constexpr int SECTOR = SECTOR_BYTES / sizeof(Word);
+
+// Consecutive blocks go down the input, and so along the output. If the output's rows do not start on sectors, each
+// row of a tile slides back until it does, and the tile reads SLACK more rows of the input for that.
+template <class Word, int SLACK>
 __global__ void __launch_bounds__(THREADS)
     transpose_squares(size_t rows, size_t cols, unsigned tiles_down, const Word *__restrict__ in, Word *out) {
     // One more bank for each row puts a column's elements in different banks.
-    __shared__ Word tile[SIDE][SIDE + ceil_div(sizeof(uint32_t), sizeof(Word))];
+    __shared__ Word tile[SLACK + SIDE][SIDE + ceil_div(sizeof(uint32_t), sizeof(Word))];
     constexpr int LINES = THREADS / SIDE;
-    const size_t top = size_t(blockIdx.x % tiles_down) * SIDE;
+    constexpr int READS = (SLACK + SIDE) / LINES;
+    const int64_t top = int64_t(blockIdx.x % tiles_down) * SIDE - SLACK;
     const size_t left = size_t(blockIdx.x / tiles_down) * SIDE;
-    const int height = int(min(rows - top, size_t(SIDE)));
+    const int first_row = top < 0 ? SLACK : 0;
+    const int end_row = int(min(int64_t(rows) - top, int64_t(SLACK + SIDE)));
     const int width = int(min(cols - left, size_t(SIDE)));
     const int along = int(threadIdx.x) % SIDE;
     const int first_line = int(threadIdx.x) / SIDE;
 
-    Word words[ITEMS];
-    in += (top + first_line) * cols + left + along;
+    Word words[READS];
+    in += (top + first_line) * int64_t(cols) + int64_t(left) + along;
 #pragma unroll
-    for (int item = 0; item < ITEMS; item++)
-        words[item] = first_line + item * LINES < height && along < width ? in[item * LINES * cols] : Word(0);
+    for (int item = 0; item < READS; item++) {
+        const int row = first_line + item * LINES;
+        words[item] = row >= first_row && row < end_row && along < width ? in[item * LINES * cols] : Word(0);
+    }
 #pragma unroll
-    for (int item = 0; item < ITEMS; item++)
+    for (int item = 0; item < READS; item++)
         tile[first_line + item * LINES][along] = words[item];
     __syncthreads();
 
-    out += (left + first_line) * rows + top + along;
+    out += int64_t((left + first_line) * rows) + top;
 #pragma unroll
-    for (int item = 0; item < ITEMS; item++)
-        if (first_line + item * LINES < width && along < height)
-            out[item * LINES * rows] = tile[along][first_line + item * LINES];
+    for (int item = 0; item < ITEMS; item++) {
+        const int col = first_line + item * LINES;
+        Word *line = out + item * LINES * rows;
+        const int slide = SLACK > 0 ? int(reinterpret_cast<uintptr_t>(line) % SECTOR_BYTES / sizeof(Word)) : 0;
+        const int row = SLACK - slide + along;
+        if (col < width && row >= first_row && row < end_row)
+            line[row] = tile[row][col];
+    }
 }
 
 // One array is `planes` long rows. The other interleaves them, and shared memory has that order too.
@@ -106,9 +121,11 @@ void transpose(Queue &queue, const move_problem &problem) {
     const bool tall = problem.rows > problem.cols;
     const size_t short_side = tall ? problem.cols : problem.rows;
     if (short_side >= SIDE) {
-        const size_t tiles_down = ceil_div(problem.rows, size_t(SIDE));
-        launch(queue, transpose_squares<Word>, Shape(tiles_down * ceil_div(problem.cols, size_t(SIDE)), THREADS),
-               problem.rows, problem.cols, unsigned(tiles_down), in, out);
+        const bool slides = problem.rows % SECTOR<Word> != 0 || !is_aligned(out, SECTOR_BYTES);
+        const size_t tiles_down = ceil_div(problem.rows + (slides ? SECTOR<Word> - 1 : 0), size_t(SIDE));
+        launch(queue, slides ? transpose_squares<Word, SECTOR<Word>> : transpose_squares<Word, 0>,
+               Shape(tiles_down * ceil_div(problem.cols, size_t(SIDE)), THREADS), problem.rows, problem.cols,
+               unsigned(tiles_down), in, out);
         return;
     }
     const int piece = TILE / int(short_side) / WARP * WARP;
