@@ -120,7 +120,7 @@ static void counts_uneven_systems(site *at) {
         const char *name;
         double sides[3], r_max;
     } shapes[] = {{"liquid", {10, 10, 10}, 1.3}, {"slab", {10, 10, 0.5}, 0.6}, {"sheet", {0, 10, 10}, 0.5},
-                  {"wire", {0.1, 10, 0.1}, 0.2}, {"droplet", {1, 1, 1}, 0.15}, {"gas", {10, 10, 10}, 0.2}};
+                  {"wire", {0.1, 10, 0.1}, 0.2}, {"droplet", {1, 1, 1}, 0.15}, {"gas", {10, 10, 10}, 0.2}, {"speck", {0.01, 0.01, 0.01}, 4}};
     for (size_t i = 0; i < 3 * COUNT_OF(shapes); i++) {
         const bool open = i % 3 == 2;
         rdf_system system = {
@@ -153,6 +153,10 @@ static void resolves_close_pairs(site *at) {
     for (size_t i = 0; i < 3 * system.n / 2; i++)
         positions[3 * system.n / 2 + i] = positions[i] + (float)random_between(&seed, -2e-3, 2e-3);
     expect_like_oracle(at, &system, "close pairs");
+
+    rdf_system speck = {GPUK_F32, 1, 300, 1000000, 10, .options = {.volume = 1}};
+    scatter(at, &speck, 5, -1e-3, 1e-3);
+    expect_like_oracle(at, &speck, "a speck far smaller than r_max");
 }
 
 static void counts_in_any_unit_of_length(site *at) {
@@ -167,10 +171,17 @@ static void counts_in_any_unit_of_length(site *at) {
     }
 }
 
-/* On a GPU these take 32 copies of the histogram, fewer, one, and then global memory. */
+/* The grid must stay within its memory when the products of lengths underflow. */
+static void counts_atoms_that_almost_coincide(site *at) {
+    rdf_system system = {GPUK_F64, 1, 1000, 4, 1, .options = {.volume = 1}};
+    scatter(at, &system, 9, 0, 1e-200);
+    assert_int_equal(results_of(at, &system).counts[0], 499500);
+}
+
+/* On a GPU these take 32 copies of the histogram, two tables, one copy, several passes, and then global memory. */
 static void counts_into_many_bins(site *at) {
-    const size_t cases[][2] = {{1500, 1},    {9000, 1}, {45000, 1}, {60000, 1},
-                               {1000000, 1}, {4000, 3}, {5, 60},    {9, 200}};
+    const size_t cases[][2] = {{1500, 1},    {2400, 1}, {4000, 1}, {9000, 1}, {45000, 1}, {60000, 1},
+                               {1000000, 1}, {4000, 3}, {5, 60},    {9, 200}, {1500000, 1}};
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         uint64_t seed = i;
         rdf_system system = {real_types[i % 3 == 0], 1, 300, cases[i][0], 5, .cell = cube_of_10};
@@ -235,6 +246,6 @@ static void repeats_and_adds_up_over_frames(site *at) {
 TEST_MAIN(EVERYWHERE(counts_all_options_at_once), NATIVE_ONLY(counts_any_number_of_atoms),
           NATIVE_ONLY(counts_random_systems), NATIVE_ONLY(counts_uneven_systems),
           NATIVE_ONLY(keeps_precision_beside_stray_atoms), NATIVE_ONLY(resolves_close_pairs),
-          NATIVE_ONLY(counts_in_any_unit_of_length), NATIVE_ONLY(counts_into_many_bins),
+          NATIVE_ONLY(counts_in_any_unit_of_length), NATIVE_ONLY(counts_atoms_that_almost_coincide), NATIVE_ONLY(counts_into_many_bins),
           NATIVE_ONLY(counts_many_small_frames), NATIVE_ONLY(agrees_across_types_on_many_atoms),
           NATIVE_ONLY(repeats_and_adds_up_over_frames))

@@ -28,6 +28,8 @@ enum { RDF_REACH = 16, RDF_MAX_IMAGES = 27 };
  * r_max apart there, in either type. */
 #define RDF_FARTHEST 0x1p110
 
+#define RDF_PI 3.14159265358979323846
+
 typedef struct rdf_cell {
     double axes[3][3];    /* row k, times a position, is its scaled coordinate k */
     double vectors[3][3]; /* the lower triangle; row k is zero if axis k is open */
@@ -197,13 +199,12 @@ RDF_SHARED int32_t rdf_group_species(uint64_t key) {
 
 /* Writes entry `index` of g and ideal. `pairs` is how many pairs of its two species may count in one frame. */
 RDF_SHARED void rdf_normalise_entry(const rdf_normalisation *job, size_t index, uint64_t pairs) {
-    const double pi = 3.14159265358979323846;
     const double width = (job->r_max - job->r_min) / (double)job->bins;
     const double inner = job->r_min + (double)(index % job->bins) * width;
     const double outer = inner + width;
     /* Differences of powers, factored so that thin shells lose no digits. */
-    const double shell = job->dims == 2 ? pi * width * (outer + inner)
-                                        : 4 * pi / 3 * width * (outer * outer + outer * inner + inner * inner);
+    const double shell = job->dims == 2 ? RDF_PI * width * (outer + inner)
+                                        : 4 * RDF_PI / 3 * width * (outer * outer + outer * inner + inner * inner);
     const double ideal = (double)pairs * shell * job->inverse_volumes;
     if (job->ideal) {
         job->ideal[index] = ideal;

@@ -1,73 +1,34 @@
-/* Counts pair distances on the CPU. Each leaf of a frame's k-d tree gathers the later atoms within reach of its box,
- * image by image, and meets them with vectors. Each thread has counters of its own. */
+/* Counts pair distances on the CPU. A tile of sorted atoms queues up the later atoms within reach of its box, image
+ * by image and column by column, and meets them with vectors. Each thread has counters of its own. */
 #include <stdatomic.h>
 #include <string.h>
 
-#include "kernels/cpu/rdf/tree.h"
+#include "kernels/cpu/rdf/frame.h"
 
 enum {
-    ROOM = 512, /* neighbours that are met at once */
+    ROOM = 512,    /* neighbours that a tile meets at once */
+    STRETCH = 128, /* atoms that are tested against its box at once */
     LANES = 16,
     SPARE_COUNTERS = 32,
-    TASK_ATOMS = 8 * LEAF_ATOMS,
+    TASK_ATOMS = 8 * TILE,
     BATCH_ATOMS = 1 << 17,
-    MAX_COUNTERS = 1 << 25, /* over all threads; fewer threads count if that takes more */
-    MAX_DEPTH = 32
+    MAX_COUNTERS = 1 << 25 /* over all threads; fewer threads count if that takes more */
 };
 
-/* A walk through the leaves, from the one at `first` on, that are in reach of that one's box in some image. */
-typedef struct leaf_search {
-    const atom_tree *tree;
-    size_t first;
-    tree_box box; /* shifted against the image */
-    double reach_squared;
-    tree_node stack[MAX_DEPTH];
-    size_t depth;
-} leaf_search;
+typedef struct neighbour {
+    uint32_t index, image;
+} neighbour;
 
-static ALWAYS_INLINE void begin_search(leaf_search *search, const atom_tree *tree, size_t first, const double shift[3],
-                                       double reach) {
-    const tree_box *box = tree->boxes + tree->leaves + first / LEAF_ATOMS;
-    search->tree = tree;
-    search->first = first;
-    for (int k = 0; k < 3; k++) {
-        search->box.low[k] = box->low[k] - shift[k];
-        search->box.high[k] = box->high[k] - shift[k];
-    }
-    search->reach_squared = reach * reach;
-    search->stack[0] = (tree_node){1, 0, tree->leaves * LEAF_ATOMS};
-    search->depth = 1;
-}
-
-static ALWAYS_INLINE bool in_reach(const leaf_search *search, const double low[3], const double high[3]) {
-    double square = 0;
-    for (int k = 0; k < 3; k++) {
-        const double above = low[k] - search->box.high[k];
-        const double below = search->box.low[k] - high[k];
-        const double gap = above > below ? above : below;
-        const double twice_outside = gap + fabs(gap); /* A comparison with 0 would compile to a branch. */
-        square += twice_outside * twice_outside;
-    }
-    return square < 4 * search->reach_squared;
-}
-
-static ALWAYS_INLINE bool next_leaf(leaf_search *search, size_t *first) {
-    while (search->depth > 0) {
-        const tree_node node = search->stack[--search->depth];
-        if (node.span == LEAF_ATOMS) {
-            *first = node.first;
-            return true;
-        }
-        for (size_t side = 0; side < 2; side++) {
-            const tree_node child = child_of(node, side);
-            const tree_box *box = search->tree->boxes + child.number;
-            search->stack[search->depth] = child;
-            if (child.first < search->tree->count && child.first + child.span > search->first)
-                search->depth += in_reach(search, box->low, box->high);
-        }
-    }
-    return false;
-}
+typedef struct tile_work {
+    const rdf_problem *problem;
+    const sorted_frame *frame;
+    uint64_t *counters;
+    size_t first, end;
+    double low[3], high[3]; /* the box */
+    double shifts[RDF_MAX_IMAGES][3];
+    neighbour queue[ROOM];
+    size_t queued;
+} tile_work;
 
 #define REAL float
 #define ROOT sqrtf
@@ -79,107 +40,162 @@ static ALWAYS_INLINE bool next_leaf(leaf_search *search, size_t *first) {
 #define SUFFIX f64
 #include "kernels/cpu/rdf/meet.inc"
 
-/* Some frames in their trees. */
-typedef struct frame_batch {
-    const rdf_problem *problem;
-    size_t first_frame, frames;
-    atom_tree *trees;
-    size_t *faults;
-    uint64_t *counters;
-    size_t counter_sets, set_length;
-    atomic_size_t next_task;
-} frame_batch;
+static void empty_queue(tile_work *tile) {
+    (tile->problem->type == GPUK_F32 ? meet_queue_f32 : meet_queue_f64)(tile);
+    tile->queued = 0;
+}
 
-static void load_frame(void *shared, size_t task, size_t worker) {
-    (void)worker;
-    static const double origin[3];
-    frame_batch *batch = shared;
-    const rdf_problem *problem = batch->problem;
-    const size_t frame = batch->first_frame + task;
-    tree_atom *atoms = batch->trees[task].atoms;
-    size_t count = 0;
-    size_t fault = 0;
-    for (size_t i = 0; i < problem->atoms.n && fault == 0; i++) {
-        tree_atom atom = {.species = rdf_species(&problem->atoms, i), .molecule = rdf_molecule(&problem->atoms, i)};
-        if (atom.species < 0)
-            continue;
-        fault = rdf_read(problem, frame, i, atom.at);
-        if (rdf_wrap(rdf_cell_of(problem, frame), origin, atom.at))
-            atoms[count++] = atom;
+static ALWAYS_INLINE double larger(double a, double b) {
+    return a > b ? a : b;
+}
+
+static ALWAYS_INLINE double gap_squared(double low, double high, double other_low, double other_high) {
+    const double gap = larger(larger(other_low - high, low - other_high), 0);
+    return gap * gap;
+}
+
+/* The tile's box, moved against an image's shift. */
+typedef struct image_view {
+    uint32_t image;
+    double low[3], high[3];
+} image_view;
+
+/* Each atom is written to the queue, and kept by moving on. */
+static ALWAYS_INLINE void queue_run(tile_work *tile, const image_view *view, size_t begin, size_t end) {
+    const double reach = tile->problem->r_max;
+    for (; begin < end; begin += STRETCH) {
+        const size_t count = min_size(STRETCH, end - begin);
+        const double *x = tile->frame->coordinates[0] + begin;
+        const double *y = tile->frame->coordinates[1] + begin;
+        const double *z = tile->frame->coordinates[2] + begin;
+        double squares[STRETCH];
+#pragma omp simd
+        for (size_t j = 0; j < count; j++)
+            squares[j] = gap_squared(view->low[0], view->high[0], x[j], x[j]) +
+                         gap_squared(view->low[1], view->high[1], y[j], y[j]) +
+                         gap_squared(view->low[2], view->high[2], z[j], z[j]);
+        if (tile->queued + count > ROOM)
+            empty_queue(tile);
+        size_t queued = tile->queued;
+        for (size_t j = 0; j < count; j++) {
+            tile->queue[queued] = (neighbour){(uint32_t)(begin + j), view->image};
+            queued += squares[j] < reach * reach;
+        }
+        tile->queued = queued;
     }
-    batch->trees[task].count = count;
-    batch->faults[task] = fault;
 }
 
-static size_t tasks_per_frame(const rdf_problem *problem) {
-    return ceil_div(problem->atoms.n, TASK_ATOMS);
+/* The further a column is from the box, the shorter the stretch of it that is in reach. */
+static ALWAYS_INLINE void survey_column(tile_work *tile, const image_view *view, int y, int z) {
+    const sorted_frame *frame = tile->frame;
+    const int column = rdf_column(&frame->cuts, y, z);
+    const double room = tile->problem->r_max * tile->problem->r_max -
+                        gap_squared(view->low[1], view->high[1], frame->edges[1][y], frame->edges[1][y + 1]) -
+                        gap_squared(view->low[2], view->high[2], frame->edges[2][z], frame->edges[2][z + 1]);
+    if (room <= 0 || frame->starts[(column + 1) * frame->cuts.pieces[0]] <= tile->first)
+        return;
+    const int one_end = rdf_slice(&frame->cuts, piece_at(frame, 0, view->low[0] - sqrt(room)), column);
+    const int other_end = rdf_slice(&frame->cuts, piece_at(frame, 0, view->high[0] + sqrt(room)), column);
+    queue_run(tile, view, max_size(frame->starts[min_size(one_end, other_end)], tile->first),
+              frame->starts[max_size(one_end, other_end) + 1]);
 }
 
-/* One task per set of counters, which then takes leaves until none is left. */
+static ALWAYS_INLINE void survey_image(tile_work *tile, uint32_t image) {
+    const sorted_frame *frame = tile->frame;
+    const double reach = tile->problem->r_max;
+    image_view view = {.image = image};
+    for (int k = 0; k < 3; k++) {
+        view.low[k] = tile->low[k] - tile->shifts[image][k];
+        view.high[k] = tile->high[k] - tile->shifts[image][k];
+    }
+    const int first_row = piece_at(frame, 1, view.low[1] - reach);
+    const int last_row = piece_at(frame, 1, view.high[1] + reach);
+    const int last_layer = piece_at(frame, 2, view.high[2] + reach);
+    /* Layers below the tile's own hold only earlier atoms. */
+    for (int z = piece_at(frame, 2, larger(view.low[2] - reach, tile->low[2])); z <= last_layer; z++)
+        for (int y = first_row; y <= last_row; y++)
+            survey_column(tile, &view, y, z);
+}
+
+VECTORISED static void count_tile(tile_work *tile) {
+    const sorted_frame *frame = tile->frame;
+    double low[3];
+    double high[3];
+    for (int k = 0; k < 3; k++) {
+        tile->low[k] = tile->high[k] = frame->coordinates[k][tile->first];
+        for (size_t i = tile->first; i < tile->end; i++) {
+            tile->low[k] = -larger(-tile->low[k], -frame->coordinates[k][i]);
+            tile->high[k] = larger(tile->high[k], frame->coordinates[k][i]);
+        }
+        low[k] = tile->low[k] - frame->centre[k];
+        high[k] = tile->high[k] - frame->centre[k];
+    }
+    const int images = rdf_images(frame->cell, low, high, tile->problem->r_max, tile->shifts);
+    for (int image = 0; image < images; image++)
+        survey_image(tile, image);
+    empty_queue(tile);
+}
+
+typedef struct counting {
+    frame_sorter sorter;
+    size_t frames; /* that are sorted now */
+    uint64_t *counters;
+    size_t sets, set_length;
+    atomic_size_t next_task;
+} counting;
+
+static size_t tasks_per_frame(const counting *work) {
+    return work->sorter.member_count / TASK_ATOMS + 1;
+}
+
+/* One thread for each set of counters takes tiles until none is left. */
 static void count_with_set(void *shared, size_t set, size_t worker) {
     (void)worker;
-    frame_batch *batch = shared;
-    const rdf_problem *problem = batch->problem;
-    const size_t per_frame = tasks_per_frame(problem);
-    for (size_t task; (task = atomic_fetch_add(&batch->next_task, 1)) < batch->frames * per_frame;) {
-        const atom_tree *tree = batch->trees + task / per_frame;
-        const size_t first = task % per_frame * TASK_ATOMS;
-        (problem->type == GPUK_F32 ? count_leaves_f32 : count_leaves_f64)(
-            problem, rdf_cell_of(problem, batch->first_frame + task / per_frame), tree, first,
-            min_size(first + TASK_ATOMS, tree->count), batch->counters + set * batch->set_length);
+    counting *work = shared;
+    const size_t per_frame = tasks_per_frame(work);
+    tile_work tile = {work->sorter.problem, .counters = work->counters + set * work->set_length};
+    for (size_t task; (task = atomic_fetch_add(&work->next_task, 1)) < work->frames * per_frame;) {
+        tile.frame = work->sorter.frames + task / per_frame;
+        const size_t end = min_size((task % per_frame + 1) * TASK_ATOMS, tile.frame->count);
+        for (tile.first = task % per_frame * TASK_ATOMS; tile.first < end; tile.first += TILE) {
+            tile.end = min_size(tile.first + TILE, end);
+            count_tile(&tile);
+        }
     }
 }
 
-static bool take_memory(backend_queue *queue, frame_batch *batch, size_t most_frames) {
-    const rdf_problem *problem = batch->problem;
-    const size_t leaves = leaves_for(problem->atoms.n);
-    batch->set_length = round_up(rdf_entries(problem) + SPARE_COUNTERS, LANES);
-    batch->counter_sets = min_size(min_size(queue->thread_count, most_frames * tasks_per_frame(problem)),
-                                   max_size(MAX_COUNTERS / batch->set_length, 1));
-    batch->counters = scratch_take(queue, batch->counter_sets * batch->set_length, sizeof(uint64_t));
-    batch->trees = scratch_take(queue, most_frames, sizeof(atom_tree));
-    batch->faults = scratch_take(queue, most_frames, sizeof(size_t));
-    tree_atom *atoms = scratch_take(queue, most_frames * problem->atoms.n, sizeof(tree_atom));
-    tree_box *boxes = scratch_take(queue, most_frames * 2 * leaves, sizeof(tree_box));
-    if (!batch->counters || !batch->trees || !batch->faults || !atoms || !boxes)
-        return false;
-    memset(batch->counters, 0, batch->counter_sets * batch->set_length * sizeof(uint64_t));
-    for (size_t frame = 0; frame < most_frames; frame++)
-        batch->trees[frame] = (atom_tree){atoms + frame * problem->atoms.n, 0, leaves, boxes + frame * 2 * leaves};
-    return true;
-}
-
-static gpuk_status count_in_batches(backend_queue *queue, frame_batch *batch) {
-    const rdf_problem *problem = batch->problem;
-    for (size_t i = 0; i < problem->atoms.n; i++)
-        if (rdf_species_is_bad(&problem->atoms, i))
-            return fail_data(FAULT_SPECIES, i);
-    const size_t most_frames = min_size(BATCH_ATOMS / (problem->atoms.n + 1) + 1, problem->frames);
-    if (!take_memory(queue, batch, most_frames))
+static gpuk_status count_in_batches(backend_queue *queue, const rdf_problem *problem, counting *work) {
+    const size_t most_frames = min_size(BATCH_ATOMS / (problem->atoms.n + TILE) + 1, problem->frames);
+    gpuk_status status = open_sorter(&work->sorter, queue, problem, most_frames);
+    if (status != GPUK_OK)
+        return status;
+    work->set_length = round_up(rdf_entries(problem) + SPARE_COUNTERS, LANES);
+    work->sets = min_size(min_size(queue->thread_count, most_frames * tasks_per_frame(work)),
+                          max_size(MAX_COUNTERS / work->set_length, 1));
+    work->counters = scratch_take(queue, work->sets * work->set_length, sizeof(uint64_t));
+    if (!work->counters)
         return GPUK_ERROR_MEMORY;
-    for (; batch->first_frame < problem->frames; batch->first_frame += most_frames) {
-        batch->frames = min_size(most_frames, problem->frames - batch->first_frame);
-        parallel_for(queue, batch->frames, load_frame, batch);
-        for (size_t frame = 0; frame < batch->frames; frame++)
-            if (batch->faults[frame] != 0)
-                return fail_data(FAULT_COORDINATE, batch->faults[frame] - 1);
-        grow_trees(queue, batch->trees, batch->frames);
-        atomic_store(&batch->next_task, 0);
-        parallel_for(queue, batch->counter_sets, count_with_set, batch);
+    memset(work->counters, 0, work->sets * work->set_length * sizeof(uint64_t));
+    for (size_t first = 0; first < problem->frames && status == GPUK_OK; first += most_frames) {
+        work->frames = min_size(most_frames, problem->frames - first);
+        status = sort_frames(&work->sorter, queue, first, work->frames);
+        atomic_store(&work->next_task, 0);
+        if (status == GPUK_OK)
+            parallel_for(queue, work->sets, count_with_set, work);
     }
-    return GPUK_OK;
+    return status;
 }
 
 gpuk_status cpu_rdf_count(backend_queue *queue, const rdf_problem *problem) {
-    frame_batch batch = {.problem = problem};
-    const gpuk_status status = problem->frames > 0 ? count_in_batches(queue, &batch) : GPUK_OK;
+    counting work = {0};
+    const gpuk_status status = problem->frames > 0 ? count_in_batches(queue, problem, &work) : GPUK_OK;
     if (status != GPUK_OK)
         return status;
     const size_t entries = rdf_entries(problem);
     if (problem->first_frame == 0)
         memset(problem->counts, 0, entries * sizeof(uint64_t));
-    for (size_t set = 0; set < batch.counter_sets; set++)
+    for (size_t set = 0; set < work.sets; set++)
         for (size_t i = 0; i < entries; i++)
-            problem->counts[i] += batch.counters[set * batch.set_length + i];
+            problem->counts[i] += work.counters[set * work.set_length + i];
     return GPUK_OK;
 }

@@ -1,28 +1,40 @@
 // Turns squared distances into counts. No branch guards an atomic: a pair that does not count goes to a spare bin.
+//
+// A block counts in shared memory, where each bin has several interleaved copies. With 32, every lane has a bank to
+// itself; each halving costs about one more pass per atomic. Most pairs are far apart, so where memory is short a
+// second table gives just the outer bins twice the copies:
+//
+//     outer            |################|      32 copies, for atoms that are all far enough from the tile
+//     whole    |-------------------------|     1 copy, for the rest
+//              0                       r_max
 #pragma once
 
 #include "kernels/cuda/rdf/frames.cuh"
 #include "kernels/cuda/rdf/roots.cuh"
 
-#include <cuda/std/type_traits>
-
 namespace gpuk::rdf {
 
 enum class Method {
     PLAIN,    // shared memory; one species, no molecules, r_min 0
-    LABELLED, // shared memory; any options
-    GLOBAL    // for more counters than shared memory holds
+    LABELLED, // shared memory, with a row of bins for each ordered pair of species
+    GLOBAL    // for far more counters than shared memory holds
 };
 
-// In shared memory each ordered pair of species has a row of bins + 1 counters, and each counter has `copies`
-// interleaved copies, which keep the lanes of a warp in different banks.
+// Counters for the slots from `first_slot` on; a slot is a bin of a row, and each row ends in the spare bin.
+struct Table {
+    int offset, first_slot, copies;
+};
+
 template <class Real>
 struct Binning {
-    int bins, species, copies;
+    int first_bin, bins; // of this pass
+    int all_bins, species;
     Real r_min, bins_per_length;
+    Table whole, outer; // the same, if there is only one
+    int counters;       // of both
+    float outer_square; // a pair at least this far apart is surely in `outer`; 0 with one table
+    float slope, origin; // see Histogram::add
     unsigned long long *counts;
-
-    __host__ __device__ size_t shared_counters() const { return size_t(species) * species * (bins + 1) * copies; }
 };
 
 // a * b + c, rounded toward zero and clamped to [0, 1].
@@ -37,9 +49,9 @@ __device__ inline void increment_shared(unsigned address) {
     asm volatile("red.shared.add.u32 [%0], 1;" ::"r"(address));
 }
 
-// Hides how a value was made, so that the compiler keeps it whole instead of redoing the sum at each use.
-__device__ inline unsigned opaque(unsigned value) {
-    asm("" : "+r"(value));
+// Hides how a value was made, so that the compiler keeps it instead of working it out again at each use.
+__device__ inline unsigned kept(unsigned value) {
+    asm volatile("" : "+r"(value));
     return value;
 }
 
@@ -53,21 +65,27 @@ __device__ inline unsigned floor_product(double x, double scale) {
     return __double2hiint(sum) == __double2hiint(0x1p52) ? __double2loint(sum) : ~0U;
 }
 
-// Moves the shared counters into the result while other warps go on counting.
+__device__ inline unsigned long long take_slot(const Table &table, unsigned *counters, int slot) {
+    unsigned long long sum = 0;
+    unsigned *copies = counters + table.offset + (slot - table.first_slot) * table.copies;
+    for (int copy = 0; copy < table.copies; copy++)
+        sum += atomicExch(copies + ((slot + copy) & (table.copies - 1)), 0);
+    return sum;
+}
+
+// Moves the shared counters into the result. Other warps may go on counting meanwhile.
 template <class Real>
-__device__ __noinline__ void flush_counters(Binning<Real> binning, unsigned *counters, int first, int step) {
+__device__ __noinline__ void flush_counters(const Binning<Real> &binning, unsigned *counters, int first, int step) {
     const int row_length = binning.bins + 1;
     for (int slot = first; slot < binning.species * binning.species * row_length; slot += step) {
-        unsigned long long sum = 0;
-        for (int copy = 0; copy < binning.copies; copy++) {
-            sum += atomicExch(counters + slot * binning.copies + ((slot + copy) & (binning.copies - 1)), 0);
-        }
+        unsigned long long sum = take_slot(binning.whole, counters, slot);
+        if (binning.outer.first_slot > 0 && slot >= binning.outer.first_slot)
+            sum += take_slot(binning.outer, counters, slot);
         const int row = slot / row_length;
         const int bin = slot % row_length;
-        if (sum > 0 && bin < binning.bins) {
-            const size_t pair = rdf_pair_index(binning.species, row / binning.species, row % binning.species);
-            atomicAdd(binning.counts + pair * binning.bins + bin, sum);
-        }
+        const size_t pair = rdf_pair_index(binning.species, row / binning.species, row % binning.species);
+        if (sum > 0 && bin < binning.bins)
+            atomicAdd(binning.counts + pair * binning.all_bins + binning.first_bin + bin, sum);
     }
 }
 
@@ -76,28 +94,32 @@ template <class Real, Method METHOD>
 class Histogram {
 public:
     static constexpr bool LABELLED = METHOD != Method::PLAIN;
+    static constexpr bool SATURATES = METHOD == Method::PLAIN && std::is_same_v<Real, float>;
 
-    __device__ Histogram(const Binning<Real> &binning, unsigned *counters) : binning(binning), counters(counters) {
-        const unsigned copy = METHOD == Method::GLOBAL ? 0 : threadIdx.x & (binning.copies - 1);
-        const auto address = unsigned(__cvta_generic_to_shared(counters + copy));
-        bin_bytes = opaque(sizeof(unsigned) * binning.copies);
-        base = opaque(SATURATES ? address - __float_as_uint(first_bin()) * bin_bytes : address);
-    }
+    // This lane's copy of a table, as addresses in shared memory.
+    struct Copy {
+        unsigned base, stride;
+    };
 
-    __device__ void add(Real square, Label a, Label b) const {
+    __device__ Histogram(const Binning<Real> &binning, unsigned *counters)
+        : binning(binning), counters(counters), whole(copy_of(binning.whole)), outer(copy_of(binning.outer)) {}
+
+    __device__ float outer_square() const { return SATURATES ? binning.outer_square : 0; }
+    __device__ Copy copy_for(bool all_outer) const { return SATURATES && all_outer ? outer : whole; }
+
+    __device__ void add(Copy copy, Real square, Label a, Label b) const {
         const Real r = root(square);
         if constexpr (SATURATES) {
-            // Floats just under 1 are 2^-24 apart, so one FMA scales, floors and clamps.
-            const float bin = fma_saturated(r, binning.bins_per_length * 0x1p-24F, first_bin());
-            increment_shared(__float_as_uint(bin) * bin_bytes + base);
+            // Floats just under 1 are 2^-24 apart. With a bin to each, one FMA scales, floors and clamps.
+            increment_shared(__float_as_uint(fma_saturated(r, binning.slope, binning.origin)) * copy.stride + copy.base);
         } else {
             const unsigned bins = binning.bins;
-            const unsigned by_distance = min(floor_product(r - binning.r_min, binning.bins_per_length), bins);
+            const unsigned by_distance = min(floor_product(r - binning.r_min, binning.bins_per_length) - binning.first_bin, bins);
             const unsigned bin = LABELLED && a.molecule == b.molecule ? bins : by_distance;
             if constexpr (METHOD != Method::GLOBAL) {
-                const unsigned row_bytes = LABELLED ? (bins + 1) * bin_bytes : 0;
-                const unsigned first_row = base + a.species * binning.species * row_bytes;
-                increment_shared(bin * bin_bytes + (b.species * row_bytes + first_row));
+                const unsigned row_bytes = LABELLED ? (bins + 1) * copy.stride : 0;
+                const unsigned first_row = copy.base + a.species * binning.species * row_bytes;
+                increment_shared(bin * copy.stride + (b.species * row_bytes + first_row));
             } else if (bin < bins) {
                 atomicAdd(binning.counts + rdf_pair_index(binning.species, a.species, b.species) * bins + bin, 1);
             }
@@ -107,24 +129,26 @@ public:
     // The warp reports the pairs that it adds. It empties the counters so often that, even with every warp of the
     // block on one counter, 32 bits never wrap.
     __device__ void spend(int pairs) {
-        if constexpr (METHOD != Method::GLOBAL) {
-            allowance -= pairs;
-            if (allowance < 0) {
-                flush_counters(binning, counters, lane_index(), 32);
-                allowance = PAIRS_PER_FLUSH;
-            }
+        allowance -= METHOD == Method::GLOBAL ? 0 : pairs;
+        if (allowance < 0) {
+            flush_counters(binning, counters, lane_index(), WARP);
+            allowance = PAIRS_PER_FLUSH;
         }
     }
 
 private:
-    static constexpr bool SATURATES = METHOD == Method::PLAIN && cuda::std::is_same_v<Real, float>;
     static constexpr int PAIRS_PER_FLUSH = 1 << 26;
 
-    __device__ float first_bin() const { return 1 - float(binning.bins) * 0x1p-24F; }
+    __device__ Copy copy_of(const Table &table) const {
+        const unsigned stride = sizeof(unsigned) * table.copies;
+        const unsigned first = table.first_slot + (SATURATES ? __float_as_uint(binning.origin) : 0);
+        const unsigned address = shared_address(counters + table.offset + (lane_index() & (table.copies - 1)));
+        return {kept(address - first * stride), kept(stride)};
+    }
 
     const Binning<Real> &binning;
     unsigned *counters;
-    unsigned bin_bytes, base;
+    Copy whole, outer;
     int allowance = PAIRS_PER_FLUSH;
 };
 

@@ -66,7 +66,8 @@ __global__ void count_excluded(size_t species_count, GroupTable groups, Count *e
     }
 }
 
-// The grid covers every bin of every ordered pair of species, and half of it has work.
+// The grid covers every bin of every ordered pair of species, and half of it has work. With no census, all
+// pairs count.
 __global__ void normalise(const __grid_constant__ rdf_normalisation job, const Count *populations,
                           const Count *excluded) {
     const size_t species_count = job.atoms.species_count;
@@ -75,7 +76,8 @@ __global__ void normalise(const __grid_constant__ rdf_normalisation job, const C
     if (a > b)
         return;
     const size_t pair = rdf_pair_index(species_count, a, b);
-    const Count pairs = rdf_pairs_of(a == b, populations[a], populations[b]) - excluded[pair];
+    const Count pairs = populations ? rdf_pairs_of(a == b, populations[a], populations[b]) - excluded[pair]
+ : rdf_pairs_of(true, job.atoms.n, job.atoms.n);
     rdf_normalise_entry(&job, pair * job.bins + grid_thread_index() % job.bins, pairs);
 }
 
@@ -83,24 +85,28 @@ Shape over(size_t count) {
     return {ceil_div(count, THREADS), THREADS};
 }
 
+void normalise_counts(Queue &queue, const rdf_normalisation &job) {
+    const size_t species_count = job.atoms.species_count;
+    Count *populations = nullptr;
+    Count *excluded = nullptr;
+    if (job.atoms.species || job.atoms.molecule) {
+        populations = zeroed_scratch<Count>(queue, species_count + rdf_species_pairs(species_count));
+        excluded = populations + species_count;
+        GroupTable groups = {};
+        if (job.atoms.molecule) {
+            groups.slots = 2 * job.atoms.n;
+            groups.keys = zeroed_scratch<Count>(queue, groups.slots);
+            groups.sizes = zeroed_scratch<unsigned>(queue, groups.slots);
+        }
+        launch(queue, take_census, over(job.atoms.n), job.atoms, populations, groups);
+        launch(queue, count_excluded, over(groups.slots), species_count, groups, excluded);
+    }
+    launch(queue, normalise, over(species_count * species_count * job.bins), job, populations, excluded);
+}
+
 } // namespace
 } // namespace gpuk::rdf
 
 gpuk_status cuda_rdf_normalise(backend_queue *queue, const rdf_normalisation *job) {
-    using namespace gpuk;
-    using namespace gpuk::rdf;
-    return guarded(queue, [&](Queue &gpu) {
-        const size_t species_count = job->atoms.species_count;
-        auto *populations = zeroed_scratch<Count>(gpu, species_count + rdf_species_pairs(species_count));
-        Count *excluded = populations + species_count;
-        GroupTable groups = {};
-        if (job->atoms.molecule) {
-            groups.slots = 2 * job->atoms.n;
-            groups.keys = zeroed_scratch<Count>(gpu, groups.slots);
-            groups.sizes = zeroed_scratch<unsigned>(gpu, groups.slots);
-        }
-        launch(gpu, take_census, over(job->atoms.n), job->atoms, populations, groups);
-        launch(gpu, count_excluded, over(groups.slots), species_count, groups, excluded);
-        launch(gpu, normalise, over(species_count * species_count * job->bins), *job, populations, excluded);
-    });
+    return gpuk::guarded(queue, [&](gpuk::Queue &gpu) { gpuk::rdf::normalise_counts(gpu, *job); });
 }

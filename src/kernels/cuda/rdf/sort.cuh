@@ -11,7 +11,7 @@
 namespace gpuk::rdf {
 
 constexpr int SORT_THREADS = 256;
-constexpr int NO_SLICE = -1;
+constexpr int LEFT_OUT = -1;
 
 static __global__ void mark_members(rdf_atoms atoms, int *marks, FaultFlag faults) {
     const size_t atom = grid_thread_index();
@@ -27,60 +27,70 @@ static __global__ void list_members(rdf_atoms atoms, const int *marks_so_far, in
         list[marks_so_far[atom] - 1] = int(atom);
 }
 
-// Leaves the wrapped atoms, unsorted, in sorted.atoms, and the slice of each in `homes`.
+// Wraps each atom and tags it with its slice. The atomic tells it how many reached that slice before it.
 template <class Real>
-__global__ void count_slices(const __grid_constant__ rdf_problem problem, SortedFrames<Real> sorted, int *homes,
-                             FaultFlag faults) {
-    const auto index = int(grid_thread_index());
-    const int frame = index / int(problem.atoms.n);
-    const int atom = index % int(problem.atoms.n);
+__global__ void count_slices(const __grid_constant__ rdf_problem problem, SortedFrames<Real> sorted,
+                             Atom<Real> *wrapped, int *arrivals, FaultFlag faults) {
+    const auto index = unsigned(grid_thread_index());
+    const auto frame = int(index / unsigned(problem.atoms.n));
+    const auto atom = int(index % unsigned(problem.atoms.n));
     if (frame >= sorted.frames)
         return;
-    homes[index] = NO_SLICE;
-    if (rdf_species(&problem.atoms, atom) < 0)
-        return;
     const Grid<Real> &grid = sorted.grids[frame];
-    double point[3];
-    if (const size_t fault = rdf_read(&problem, frame, atom, point)) {
-        faults.raise(FAULT_COORDINATE, fault - 1);
-    } else if (rdf_wrap(rdf_cell_of(&problem, frame), grid.centre, point)) {
-        const Atom<Real> wrapped = {Real(point[0]), Real(point[1]), Real(point[2]), index};
-        const int column = grid.column(grid.axes[1].piece_at(wrapped.y), grid.axes[2].piece_at(wrapped.z));
-        const int home = frame * sorted.slices + grid.slice(grid.axes[0].piece_at(wrapped.x), column);
-        sorted.atoms[index] = wrapped;
-        homes[index] = home;
-        atomicAdd(sorted.starts + home, 1);
+    int arrival = LEFT_OUT;
+    if (rdf_species(&problem.atoms, atom) >= 0) {
+        double point[3];
+        if (const size_t fault = rdf_read(&problem, frame, atom, point)) {
+            faults.raise(FAULT_COORDINATE, fault - 1);
+        } else if (rdf_wrap(rdf_cell_of(&problem, frame), grid.centre, point)) {
+            const Real at[3] = {Real(point[0]), Real(point[1]), Real(point[2])};
+            const int column = rdf_column(&grid.cuts, grid.piece_at(1, at[1]), grid.piece_at(2, at[2]));
+            const int slice = frame * sorted.slices + rdf_slice(&grid.cuts, grid.piece_at(0, at[0]), column);
+            wrapped[index] = {at[0], at[1], at[2], rdf_runs_backwards(column) ? ~slice : slice};
+            arrival = atomicAdd(sorted.starts + slice + 1, 1);
+        }
     }
+    arrivals[index] = arrival;
 }
 
-// Counts each slice's end down to its start.
+// Orders the atoms of one slice along the snake, and those that are level by their index.
+struct alignas(8) Key {
+    float along;
+    int index;
+
+    __device__ bool operator<(Key other) const { return along == other.along ? index < other.index : along < other.along; }
+};
+
+// A tag is a slice's number, with its bits flipped if the column runs backwards.
 template <class Real>
-__global__ void scatter_atoms(SortedFrames<Real> sorted, int count, const int *homes, Atom<Real> *scattered) {
+__device__ int slice_of(const Atom<Real> &atom) {
+    return int(atom.tag < 0 ? ~atom.tag : atom.tag);
+}
+
+template <class Real>
+__global__ void scatter_keys(const int *starts, int count, const Atom<Real> *wrapped, const int *arrivals, Key *keys) {
     const auto index = int(grid_thread_index());
-    if (index < count && homes[index] != NO_SLICE)
-        scattered[atomicSub(sorted.starts + homes[index], 1) - 1] = sorted.atoms[index];
+    if (index >= count || arrivals[index] == LEFT_OUT)
+        return;
+    const Atom<Real> atom = wrapped[index];
+    keys[starts[slice_of(atom)] + arrivals[index]] = {float(atom.tag < 0 ? -atom.x : atom.x), index};
 }
 
-// An atom's place in its slice is the number of atoms there that come before it along the snake.
+// An atom's place in its slice is the number of keys there below its own.
 template <class Real>
-__global__ void order_slices(rdf_atoms atoms, SortedFrames<Real> sorted, const int *homes,
-                             const Atom<Real> *scattered) {
+__global__ void place_atoms(rdf_atoms atoms, SortedFrames<Real> sorted, const Atom<Real> *wrapped, const Key *keys) {
     const auto index = int(grid_thread_index());
     if (index >= sorted.starts[sorted.frames * sorted.slices])
         return;
-    const Atom<Real> atom = scattered[index];
-    const int home = homes[atom.index];
-    const int column = home % sorted.slices / sorted.grids[home / sorted.slices].axes[0].pieces;
-    const bool backwards = Grid<Real>::runs_backwards(column);
-    const int end = sorted.starts[home + 1];
-    int place = sorted.starts[home];
-    for (int i = place; i < end; i++) {
-        const Atom<Real> other = scattered[i];
-        place += other.x == atom.x ? other.index < atom.index : (other.x < atom.x) != backwards;
-    }
+    const Key key = keys[index];
+    const Atom<Real> atom = wrapped[key.index];
+    const int end = sorted.starts[slice_of(atom) + 1];
+    int place = sorted.starts[slice_of(atom)];
+    for (int i = place; i < end; i++)
+        place += keys[i] < key;
     sorted.atoms[place] = atom;
     if (sorted.labels) {
-        const int original = atom.index % int(atoms.n);
+        const int original = key.index % int(atoms.n);
         sorted.labels[place] = {rdf_species(&atoms, original), rdf_molecule(&atoms, original)};
     }
 }
@@ -92,16 +102,17 @@ public:
     Sorter(Queue &queue, const rdf_atoms &atoms, int most_frames, bool labelled) : queue(queue), atoms(atoms) {
         const int n = int(atoms.n);
         const size_t most_atoms = size_t(most_frames) * n;
-        while (samples < MAX_SAMPLES && 2 * samples * ATOMS_PER_SAMPLE <= n)
+        while (samples < RDF_MAX_SAMPLES && 2 * samples * RDF_ATOMS_PER_SAMPLE <= n)
             samples *= 2;
-        sorted.slices = most_slices(n);
+        sorted.slices = int(rdf_most_slices(n));
         sorted.grids = scratch<Grid<Real>>(queue, most_frames);
         sorted.starts = scratch<int>(queue, padded_starts(most_frames));
         sorted.atoms = scratch<Atom<Real>>(queue, most_atoms);
         sorted.labels = labelled ? scratch<Label>(queue, most_atoms) : nullptr;
         edges = scratch<Real>(queue, size_t(most_frames) * 3 * (samples + 1));
-        homes = scratch<int>(queue, most_atoms);
-        scattered = scratch<Atom<Real>>(queue, most_atoms);
+        wrapped = scratch<Atom<Real>>(queue, most_atoms);
+        arrivals = scratch<int>(queue, most_atoms);
+        keys = scratch<Key>(queue, most_atoms);
         totals = scratch<int>(queue, SUM_THREADS);
         marks = atoms.species ? scratch<int>(queue, round_up(n, Counters::SIZE)) : nullptr;
         list = atoms.species ? scratch<int>(queue, n) : nullptr;
@@ -123,10 +134,10 @@ public:
         const int count = sorted.frames * int(atoms.n);
         check(cudaMemsetAsync(sorted.starts, 0, padded_starts(sorted.frames) * sizeof(int), queue.stream));
         launch(queue, plan_grids<Real>, Shape(sorted.frames, samples), batch, members, sorted.grids, edges);
-        launch(queue, count_slices<Real>, over(count), batch, sorted, homes, queue.faults);
+        launch(queue, count_slices<Real>, over(count), batch, sorted, wrapped, arrivals, queue.faults);
         running_sum(queue, sorted.starts, padded_starts(sorted.frames), totals);
-        launch(queue, scatter_atoms<Real>, over(count), sorted, count, homes, scattered);
-        launch(queue, order_slices<Real>, over(count), atoms, sorted, homes, scattered);
+        launch(queue, scatter_keys<Real>, over(count), sorted.starts, count, wrapped, arrivals, keys);
+        launch(queue, place_atoms<Real>, over(count), atoms, sorted, wrapped, keys);
         return sorted;
     }
 
@@ -139,8 +150,9 @@ private:
     int samples = WARP;
     SortedFrames<Real> sorted = {};
     Real *edges;
-    Atom<Real> *scattered;
-    int *homes, *totals, *marks, *list;
+    Atom<Real> *wrapped;
+    Key *keys;
+    int *arrivals, *totals, *marks, *list;
 };
 
 } // namespace gpuk::rdf

@@ -16,6 +16,9 @@ constexpr float MAX_TILE_RADIUS = 200;
 constexpr float FAR_SQUARE = 60000;
 static_assert((MAX_TILE_RADIUS + RDF_REACH) * (MAX_TILE_RADIUS + RDF_REACH) < FAR_SQUARE);
 
+constexpr float SUBNORMAL_SQUARE = 0.5F;  // smaller squares err as much as this one, as their low halves underflow
+constexpr float MAX_SQUARE_ERROR = 0.25F; // for the largest tile
+
 constexpr unsigned TWO_ONES = 0x3c003c00;
 
 // Two halves that add up to x: the larger in the low 16 bits.
@@ -27,6 +30,14 @@ __device__ inline unsigned split_in_halves(float x) {
 
 __device__ inline bool holds_norm() {
     return lane_index() % 4 == 3;
+}
+
+// Each lane names one of 32 atoms in shared memory, and gets its component of each eight of them.
+__device__ inline void load_components(unsigned address, float components[4]) {
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0,%1,%2,%3}, [%4];"
+                 : "=f"(components[0]), "=f"(components[1]), "=f"(components[2]), "=f"(components[3])
+                 : "r"(address)
+                 : "memory");
 }
 
 // Eight atoms of the tile, as rows of the product.

@@ -23,9 +23,7 @@ struct Interval {
     __device__ Real high() const { return centre + half; }
     __device__ Interval moved(Real by) const { return {centre + by, half}; }
     __device__ Interval widened(Real by) const { return {centre, half + by}; }
-    __device__ Real gap_to(const Axis<Real> &axis, int piece) const {
-        return fmax(fmax(__ldg(axis.edges + piece) - high(), low() - __ldg(axis.edges + piece + 1)), Real(0));
-    }
+    __device__ Real gap_to(Real from, Real to) const { return fmax(fmax(from - high(), low() - to), Real(0)); }
 };
 
 template <class Real>
@@ -39,14 +37,18 @@ __device__ Vector<Real> shuffle(Vector<Real> v, int lane) {
 }
 
 template <class Real>
-__device__ bool overlaps_brick(const Axis<Real> &axis, Interval<Real> interval) {
-    return interval.high() >= __ldg(axis.edges) && interval.low() <= __ldg(axis.edges + axis.pieces);
+__device__ Real norm_squared(Real x, Real y, Real z) {
+    return x * x + y * y + z * z;
 }
 
-// The number of the lowest image that an interval overlaps; 0 on an open axis.
-template <class Real>
-__device__ Real lowest_image(const Axis<Real> &axis, Interval<Real> interval) {
-    return axis.period > 0 ? floor((interval.low() - __ldg(axis.edges)) * axis.inverse_period) : 0;
+// The whole warp calls visit(lane) for each lane that is chosen.
+template <class Visit>
+__device__ void for_each_lane(bool chosen, Visit visit) {
+    for (unsigned lanes = __ballot_sync(ALL_LANES, chosen); lanes != 0;) {
+        const int lane = WARP - 1 - __clz(int(lanes));
+        lanes ^= 1U << lane;
+        visit(lane);
+    }
 }
 
 template <class Real>
@@ -58,13 +60,23 @@ public:
         if (choose_image(around)) {
             const Interval<Real> y = around.y.moved(-shift.y);
             const Interval<Real> z = around.z.moved(-shift.z);
-            first_row = grid.axes[1].piece_at(y.low());
-            rows = grid.axes[1].piece_at(y.high()) + 1 - first_row;
+            first_row = grid.piece_at(1, y.low());
+            rows = grid.piece_at(1, y.high()) + 1 - first_row;
             // Layers below the tile's own hold only earlier atoms.
-            first_layer = grid.axes[2].piece_at(fmax(z.low(), box.z.low()));
-            columns = rows * max(grid.axes[2].piece_at(z.high()) + 1 - first_layer, 0);
+            first_layer = grid.piece_at(2, fmax(z.low(), box.z.low()));
+            columns = rows * max(grid.piece_at(2, z.high()) + 1 - first_layer, 0);
         }
         columns_before = warp_inclusive_sum(columns) - columns;
+    }
+
+    // Calls visit(shift), from the whole warp, for each image in which the box is in reach of itself.
+    template <class Visit>
+    __device__ void for_each_own_image(Visit visit) const {
+        const Real gap_x = fmax(fabs(shift.x) - 2 * box.x.half, Real(0));
+        const Real gap_y = fmax(fabs(shift.y) - 2 * box.y.half, Real(0));
+        const Real gap_z = fmax(fabs(shift.z) - 2 * box.z.half, Real(0));
+        for_each_lane(rows > 0 && norm_squared(gap_x, gap_y, gap_z) < reach * reach,
+                      [&](int lane) { visit(shuffle(shift, lane)); });
     }
 
     // Calls visit(begin, end, shift), from the whole warp, for each run of atoms from `first_atom` on in one of every
@@ -76,12 +88,10 @@ public:
             const int mine = first + lane_index() * parts;
             Run run = find_run(starts, min(mine, columns - 1));
             run.begin = max(run.begin, first_atom);
-            for (unsigned lanes = __ballot_sync(ALL_LANES, mine < columns && run.begin < run.end); lanes != 0;) {
-                const int lane = 31 - __clz(int(lanes));
-                lanes ^= 1U << lane;
+            for_each_lane(mine < columns && run.begin < run.end, [&](int lane) {
                 visit(__shfl_sync(ALL_LANES, run.begin, lane), __shfl_sync(ALL_LANES, run.end, lane),
                       shuffle(shift, __shfl_sync(ALL_LANES, run.image, lane)));
-            }
+            });
         }
     }
 
@@ -90,20 +100,30 @@ private:
         int begin, end, image;
     };
 
+    __device__ bool overlaps_brick(int axis, Interval<Real> interval) const {
+        return interval.high() >= grid.edge(axis, 0) && interval.low() <= grid.edge(axis, grid.cuts.pieces[axis]);
+    }
+
+    // The number of the lowest image that an interval overlaps; 0 on an open axis.
+    __device__ Real lowest_image(int axis, Interval<Real> interval) const {
+        const Real inverse_period = grid.axes[axis].inverse_period;
+        return inverse_period > 0 ? floor((interval.low() - grid.edge(axis, 0)) * inverse_period) : 0;
+    }
+
     // Sets this lane's shift, and tells whether that image overlaps the box.
     __device__ bool choose_image(const Box<Real> &around) {
         const int steps[3] = {lane_index() % 3, lane_index() / 3 % 3, lane_index() / 9};
-        const Real c = lowest_image(grid.axes[2], around.z) + Real(steps[2]);
-        const Real b = lowest_image(grid.axes[1], around.y.moved(-c * grid.cy)) + Real(steps[1]);
+        const Real c = lowest_image(2, around.z) + Real(steps[2]);
+        const Real b = lowest_image(1, around.y.moved(-c * grid.cy)) + Real(steps[1]);
         const Real skew = c * grid.cx + b * grid.bx;
-        const Real a = lowest_image(grid.axes[0], around.x.moved(-skew)) + Real(steps[0]);
+        const Real a = lowest_image(0, around.x.moved(-skew)) + Real(steps[0]);
         shift = {skew + a * grid.axes[0].period, c * grid.cy + b * grid.axes[1].period, c * grid.axes[2].period};
         bool exists = lane_index() < RDF_MAX_IMAGES;
         for (int k = 0; k < 3; k++)
             exists &= steps[k] == 0 || grid.axes[k].period > 0;
-        return exists && overlaps_brick(grid.axes[0], around.x.moved(-shift.x)) &&
-               overlaps_brick(grid.axes[1], around.y.moved(-shift.y)) &&
-               overlaps_brick(grid.axes[2], around.z.moved(-shift.z));
+        return exists && overlaps_brick(0, around.x.moved(-shift.x)) &&
+               overlaps_brick(1, around.y.moved(-shift.y)) &&
+               overlaps_brick(2, around.z.moved(-shift.z));
     }
 
     // The stretch in reach of one column, numbered through the rectangles of all images.
@@ -117,14 +137,15 @@ private:
         const int z = __shfl_sync(ALL_LANES, first_layer, image) + int(within / width);
         const Vector<Real> moved = shuffle(shift, image);
 
-        const Real gap_y = box.y.moved(-moved.y).gap_to(grid.axes[1], y);
-        const Real gap_z = box.z.moved(-moved.z).gap_to(grid.axes[2], z);
+        const Real gap_y = box.y.moved(-moved.y).gap_to(grid.edge(1, y), grid.edge(1, y + 1));
+        const Real gap_z = box.z.moved(-moved.z).gap_to(grid.edge(2, z), grid.edge(2, z + 1));
         const Real room = reach * reach - gap_y * gap_y - gap_z * gap_z;
         const Interval<Real> stretch = box.x.widened(root(room)).moved(-moved.x);
-        if (!(room > 0 && overlaps_brick(grid.axes[0], stretch)))
+        if (!(room > 0 && overlaps_brick(0, stretch)))
             return {0, 0, image};
-        const int one_end = grid.slice(grid.axes[0].piece_at(stretch.low()), grid.column(y, z));
-        const int other_end = grid.slice(grid.axes[0].piece_at(stretch.high()), grid.column(y, z));
+        const int column = rdf_column(&grid.cuts, y, z);
+        const int one_end = rdf_slice(&grid.cuts, grid.piece_at(0, stretch.low()), column);
+        const int other_end = rdf_slice(&grid.cuts, grid.piece_at(0, stretch.high()), column);
         return {__ldg(starts + min(one_end, other_end)), __ldg(starts + max(one_end, other_end) + 1), image};
     }
 

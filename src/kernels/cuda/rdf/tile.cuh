@@ -2,8 +2,10 @@
 //
 // The warp reads a run 32 atoms at a time, and keeps those in reach of the tile's box. In F32 they queue up, and each
 // full 32 meet the tile on the tensor cores. That expands |a - b|^2 about the box's centre, which loses digits when
-// the two are close, so atoms near the box take plain differences instead. In F64 all do.
+// the two are close, so atoms that touch the box take plain differences instead. In F64 all do.
 #pragma once
+
+#include <cuda/std/limits>
 
 #include "kernels/cuda/rdf/histogram.cuh"
 #include "kernels/cuda/rdf/squares.cuh"
@@ -11,39 +13,38 @@
 
 namespace gpuk::rdf {
 
-// A ring: up to 31 atoms wait in it while 32 more arrive. Nothing waits in F64, so there it is half as long.
+// A ring of two halves: up to 31 atoms wait in one while 32 more arrive. Nothing waits in F64, so it needs one half.
+template <class Real>
+constexpr int QUEUE_SIZE = std::is_same_v<Real, float> ? 2 * WARP : WARP;
+
 template <class Real, bool LABELLED>
 struct AtomQueue {
-    static constexpr int SIZE = sizeof(Real) == sizeof(float) ? 64 : 32;
-    Atom<Real> atoms[SIZE];
-    alignas(16) Label labels[LABELLED ? SIZE : 2];
+    Atom<Real> atoms[QUEUE_SIZE<Real>];
+    alignas(16) Label labels[LABELLED ? QUEUE_SIZE<Real> : 2];
 };
 
-template <class Real>
-__device__ Real norm_squared(Real x, Real y, Real z) {
-    return x * x + y * y + z * z;
-}
-
-// How far an offset from the centre lies outside an interval, in units of RDF_REACH.
+// How far an offset from the centre lies outside an interval. Both that and `half` are in units of RDF_REACH.
 __device__ inline float gap(float offset, float half) {
-    return __saturatef(fmaf(fabsf(offset), 1.0F / RDF_REACH, half * (-1.0F / RDF_REACH)));
+    return __saturatef(fmaf(fabsf(offset), 1.0F / RDF_REACH, -half));
 }
 
 __device__ inline double gap(double offset, double half) {
-    return fmax(fabs(offset) - half, 0.0) / RDF_REACH;
+    return fmax(fabs(offset) / RDF_REACH - half, 0.0);
+}
+
+// The shuffle shows the compiler that all lanes agree, and makes it keep the value instead of working it out again.
+template <class T>
+__device__ T uniform(T value) {
+    return __shfl_sync(ALL_LANES, value, 0);
 }
 
 template <class Real>
-__device__ Interval<Real> warp_interval(Real low, Real high) {
-    for (int distance = 16; distance > 0; distance /= 2) {
-        low = fmin(low, __shfl_xor_sync(ALL_LANES, low, distance));
-        high = fmax(high, __shfl_xor_sync(ALL_LANES, high, distance));
-    }
-    low = __shfl_sync(ALL_LANES, low, 0); // This shows the compiler that all lanes agree.
-    high = __shfl_sync(ALL_LANES, high, 0);
+__device__ Interval<Real> warp_interval(Real coordinate) {
+    const Real low = warp_reduce(coordinate, [](Real a, Real b) { return fmin(a, b); });
+    const Real high = warp_reduce(coordinate, [](Real a, Real b) { return fmax(a, b); });
     // A stray atom far away must not round the interval's near end inward.
     const Real slack = cuda::std::numeric_limits<Real>::epsilon() * (fabs(low) + fabs(high));
-    return {(low + high) / 2, (high - low) / 2 + slack};
+    return {uniform((low + high) / 2), uniform((high - low) / 2 + slack)};
 }
 
 template <class Real, Method METHOD>
@@ -57,42 +58,56 @@ public:
     // The tile is the atoms from `first` on, of a frame that ends at `end`. A short tile repeats its last atom.
     __device__ Tile(const SortedFrames<Real> &sorted, int first, int end, Real reach, Real cell_size, WarpQueue &queue,
                     Histogram<Real, METHOD> &histogram)
-        : sorted(sorted), queue(queue), histogram(histogram), first(first), last(min(first + TILE, end) - 1),
+        : sorted(sorted), queue(queue), histogram(histogram), first(first), size(min(end - first, TILE)),
           reach_squared(reach * reach / (RDF_REACH * RDF_REACH)) {
-        Atom<Real> mine[PER_LANE];
-        for (int k = 0; k < PER_LANE; k++)
-            mine[k] = sorted.atoms[own(k * 32 + lane_index())];
-        const Atom<Real> &a = mine[0];
-        const Atom<Real> &b = mine[PER_LANE - 1];
-        box = {warp_interval(fmin(a.x, b.x), fmax(a.x, b.x)), warp_interval(fmin(a.y, b.y), fmax(a.y, b.y)),
-               warp_interval(fmin(a.z, b.z), fmax(a.z, b.z))};
+        const Atom<Real> mine = own_atom(lane_index());
+        box = {warp_interval(mine.x), warp_interval(mine.y), warp_interval(mine.z)};
+        halves = {uniform(box.x.half / RDF_REACH), uniform(box.y.half / RDF_REACH), uniform(box.z.half / RDF_REACH)};
         if constexpr (TENSOR_CORES) {
-            choose_near_limit(cell_size);
+            choose_limits(cell_size);
             load_rows(mine);
         }
     }
 
+    // Each lane meets the 16 atoms after its own, round the tile. Lanes 16 apart would meet twice.
+    __device__ void meet_itself(Vector<Real> shift) {
+        const Atom<Real> mine = own_atom(lane_index());
+        const Label my_label = own_label(lane_index());
+        store(lane_index(), {mine.x + shift.x, mine.y + shift.y, mine.z + shift.z, 0}, my_label);
+        __syncwarp();
+#pragma unroll 4
+        for (int step = 1; step <= TILE / 2; step++) {
+            const int other = (lane_index() + step) % TILE;
+            const bool counts = max(lane_index(), other) < size && (step < TILE / 2 || lane_index() < other);
+            histogram.add(histogram.copy_for(false), counts ? square_to(mine, other) : FAR_SQUARE, my_label,
+                          queued_label(other));
+        }
+        __syncwarp();
+        histogram.spend(TILE * TILE / 2);
+    }
+
+    // Only a full tile has later atoms to meet.
     __device__ void meet_run(int begin, int end, Vector<Real> shift) {
         const Vector<Real> to_centre = {shift.x - box.x.centre, shift.y - box.y.centre, shift.z - box.z.centre};
-        for (int next = begin; next < end; next += 32) {
-            const int index = next + lane_index();
-            const Atom<Real> atom = sorted.atoms[min(index, end - 1)];
-            const Label label = LABELLED ? sorted.labels[min(index, end - 1)] : Label{};
+        for (int next = begin; next < end; next += WARP) {
+            const int index = min(next + lane_index(), end - 1);
+            const Atom<Real> atom = sorted.atoms[index];
+            const Label label = LABELLED ? sorted.labels[index] : Label{};
             const Vector<Real> offset = {atom.x + to_centre.x, atom.y + to_centre.y, atom.z + to_centre.z};
-            const Real gap_squared =
-                norm_squared(gap(offset.x, box.x.half), gap(offset.y, box.y.half), gap(offset.z, box.z.half));
-            const bool in_reach = (index < end) & (gap_squared < reach_squared);
-            const bool near = !TENSOR_CORES | (gap_squared < near_squared) | (index <= last);
-            if (__any_sync(ALL_LANES, in_reach & near)) {
-                const Atom<Real> image = {atom.x + shift.x, atom.y + shift.y, atom.z + shift.z, index};
-                meet_by_differences(pack(in_reach & near, free_half(), image, label));
+            Real gap_squared = norm_squared(gap(offset.x, halves.x), gap(offset.y, halves.y), gap(offset.z, halves.z));
+            gap_squared = next + lane_index() < end ? gap_squared : 1;
+
+            if (!TENSOR_CORES || __any_sync(ALL_LANES, gap_squared < inner_squared)) {
+                const bool touches = gap_squared < (TENSOR_CORES ? touch_squared : reach_squared);
+                meet_by_differences(touches, {atom.x + shift.x, atom.y + shift.y, atom.z + shift.z, 0}, label);
+                gap_squared = touches ? 1 : gap_squared;
+                inner_until = tail + WARP;
             }
             if constexpr (TENSOR_CORES) {
                 const int norm = __float_as_int(norm_squared(offset.x, offset.y, offset.z));
-                tail += pack(in_reach & !near, tail, {offset.x, offset.y, offset.z, norm}, label);
-                if (tail - head >= 32) {
+                tail += pack(gap_squared < reach_squared, tail, {offset.x, offset.y, offset.z, norm}, label);
+                if (tail - head >= WARP)
                     meet_on_tensor_cores();
-                }
             }
         }
     }
@@ -101,113 +116,115 @@ public:
     __device__ void finish() {
         if constexpr (TENSOR_CORES) {
             if (tail > head) {
-                pack(lane_index() < head + 32 - tail, tail, {0, 0, 0, __float_as_int(FAR_SQUARE)}, Label{});
+                pack(lane_index() < head + WARP - tail, tail, {0, 0, 0, __float_as_int(FAR_SQUARE)}, Label{});
                 meet_on_tensor_cores();
             }
         }
     }
 
 private:
-    static constexpr bool TENSOR_CORES = sizeof(Real) == sizeof(float);
-    static constexpr int PER_LANE = TILE / 32;
+    static constexpr bool TENSOR_CORES = std::is_same_v<Real, float>;
 
-    __device__ int own(int k) const { return min(first + k, last); }
-    __device__ static int wrapped(int place) { return place & (WarpQueue::SIZE - 1); }
-    __device__ int free_half() const { return wrapped(head + 32); }
+    __device__ Atom<Real> own_atom(int k) const { return sorted.atoms[first + min(k, size - 1)]; }
+    __device__ Label own_label(int k) const { return LABELLED ? sorted.labels[first + min(k, size - 1)] : Label{}; }
+    __device__ Label queued_label(int place) const { return LABELLED ? queue.labels[place] : Label{}; }
+    __device__ static int wrapped(int place) { return place & (QUEUE_SIZE<Real> - 1); }
 
     // The expansion errs by about epsilon * radius^2 / r. That is worse than the rounding of the coordinates
-    // themselves, epsilon * size, when r is under radius^2 / size.
-    __device__ void choose_near_limit(float cell_size) {
-        const float radius = root(norm_squared(box.x.half, box.y.half, box.z.half));
-        const float size = fmaxf(root(norm_squared(box.x.centre, box.y.centre, box.z.centre)) - radius, cell_size);
-        const float limit = radius * fminf(__fdividef(radius, size), 1) / RDF_REACH;
-        near_squared = radius < MAX_TILE_RADIUS ? limit * limit : INFINITY;
+    // themselves, epsilon * extent, when r is under radius^2 / extent.
+    __device__ void choose_limits(float cell_size) {
+        const float radius = root(norm_squared(box.x.half, box.y.half, box.z.half) + SUBNORMAL_SQUARE);
+        const float extent = fmaxf(root(norm_squared(box.x.centre, box.y.centre, box.z.centre)) - radius, cell_size);
+        const float touch = radius * fminf(__fdividef(radius, extent), 1) / RDF_REACH;
+        touch_squared = radius < MAX_TILE_RADIUS ? fminf(touch * touch, reach_squared) : reach_squared;
+        inner_squared = uniform(fmaxf(touch_squared, histogram.outer_square() / (RDF_REACH * RDF_REACH)));
     }
 
     // Passes the tile through the empty queue, to get it in the layout of the tensor cores.
-    __device__ void load_rows(const Atom<Real> mine[]) {
-        for (int k = 0; k < PER_LANE; k++) {
-            const Vector<float> a = {mine[k].x - box.x.centre, mine[k].y - box.y.centre, mine[k].z - box.z.centre};
-            queue.atoms[k * 32 + lane_index()] = {-2 * a.x, -2 * a.y, -2 * a.z,
-                                                  __float_as_int(norm_squared(a.x, a.y, a.z))};
-        }
+    __device__ void load_rows(Atom<float> mine) {
+        const Vector<float> a = {mine.x - box.x.centre, mine.y - box.y.centre, mine.z - box.z.centre};
+        queue.atoms[lane_index()] = {-2 * a.x, -2 * a.y, -2 * a.z, __float_as_int(norm_squared(a.x, a.y, a.z))};
         __syncwarp();
-        for (int eighth = 0; eighth < TILE / 8; eighth++) {
-            rows[eighth] = Rows::of(component(8 * eighth));
-            row_labels[eighth] = LABELLED ? sorted.labels[own(8 * eighth + lane_index() / 4)] : Label{};
+        float components[4];
+        load_components(shared_address(queue.atoms + lane_index()), components);
+        for (int eight = 0; eight < TILE / 8; eight++) {
+            rows[eight] = Rows::of(components[eight]);
+            row_labels[eight] = own_label(8 * eight + lane_index() / 4);
         }
         __syncwarp();
     }
 
-    // This lane's number out of the eight queued atoms from `place` on.
-    __device__ float component(int place) const {
-        return reinterpret_cast<const float *>(queue.atoms + place)[lane_index()];
+    __device__ void store(int place, Atom<Real> atom, Label label) {
+        queue.atoms[place] = atom;
+        if constexpr (LABELLED)
+            queue.labels[place] = label;
     }
 
     // Packs the atoms of the lanes that keep theirs into the queue, and tells how many those are.
     __device__ int pack(bool keep, int from, Atom<Real> atom, Label label) {
         const unsigned keepers = __ballot_sync(ALL_LANES, keep);
         const int place = wrapped(from + __popc(keepers & ((1U << lane_index()) - 1)));
-        if (keep) {
-            queue.atoms[place] = atom;
-            if constexpr (LABELLED) {
-                queue.labels[place] = label;
-            }
-        }
+        if (keep)
+            store(place, atom, label);
         return __popc(keepers);
     }
 
-    // The tile against the atoms in the half of the queue where none wait. A pair counts from its earlier atom.
-    __device__ void meet_by_differences(int count) {
+    __device__ Real square_to(Atom<Real> mine, int place) const {
+        const Atom<Real> other = queue.atoms[place];
+        return norm_squared(other.x - mine.x, other.y - mine.y, other.z - mine.z);
+    }
+
+    // The tile against the atoms of the chosen lanes, by way of the half of the queue where none wait.
+    __device__ void meet_by_differences(bool chosen, Atom<Real> atom, Label label) {
+        if (!__any_sync(ALL_LANES, chosen))
+            return;
+        const int from = wrapped(head + WARP);
+        const int count = pack(chosen, from, atom, label);
+        const Atom<Real> mine = own_atom(lane_index());
+        const Label my_label = own_label(lane_index());
         __syncwarp();
-        for (int k = 0; k < PER_LANE; k++) {
-            const int index = first + k * 32 + lane_index();
-            const Atom<Real> mine = sorted.atoms[min(index, last)];
-            const Label my_label = LABELLED ? sorted.labels[min(index, last)] : Label{};
 #pragma unroll(TENSOR_CORES ? 1 : 4)
-            for (int place = free_half(); place < free_half() + count; place++) {
-                const Atom<Real> other = queue.atoms[place];
-                const Real square = norm_squared(other.x - mine.x, other.y - mine.y, other.z - mine.z);
-                histogram.add(index < other.index ? square : FAR_SQUARE, my_label,
-                              LABELLED ? queue.labels[place] : Label{});
-            }
-        }
+        for (int place = from; place < from + count; place++)
+            histogram.add(histogram.copy_for(false), square_to(mine, place), my_label, queued_label(place));
         __syncwarp();
         histogram.spend(count * TILE);
     }
 
     // The tile against the 32 atoms at the head of the queue.
     __device__ void meet_on_tensor_cores() {
+        const auto copy = histogram.copy_for(head >= inner_until);
+        float components[4];
         __syncwarp();
-        Columns columns[4];
-        for (int eighth = 0; eighth < 4; eighth++) {
-            columns[eighth] = Columns::of(component(wrapped(head) + 8 * eighth));
-        }
+        load_components(shared_address(queue.atoms + lane_index() + wrapped(head)), components);
 #pragma unroll
-        for (int eighth = 0; eighth < 4; eighth++) {
-            const Label *labels = queue.labels + wrapped(head) + 8 * eighth + 2 * (lane_index() % 4);
-            const Label left = LABELLED ? labels[0] : Label{};
-            const Label right = LABELLED ? labels[1] : Label{};
+        for (int eight = 0; eight < WARP / 8; eight++) {
+            const Columns columns = Columns::of(components[eight]);
+            const Label left = queued_label(wrapped(head) + 8 * eight + 2 * (lane_index() % 4));
+            const Label right = queued_label(wrapped(head) + 8 * eight + 2 * (lane_index() % 4) + 1);
 #pragma unroll
             for (int row = 0; row < TILE / 8; row += 2) {
-                const float4 squares = squared_distances(rows[row], rows[row + 1], columns[eighth]);
-                histogram.add(squares.x, row_labels[row], left);
-                histogram.add(squares.y, row_labels[row], right);
-                histogram.add(squares.z, row_labels[row + 1], left);
-                histogram.add(squares.w, row_labels[row + 1], right);
+                const float4 squares = squared_distances(rows[row], rows[row + 1], columns);
+                histogram.add(copy, squares.x, row_labels[row], left);
+                histogram.add(copy, squares.y, row_labels[row], right);
+                histogram.add(copy, squares.z, row_labels[row + 1], left);
+                histogram.add(copy, squares.w, row_labels[row + 1], right);
             }
         }
         __syncwarp();
-        head += 32;
-        histogram.spend(32 * TILE);
+        head += WARP;
+        histogram.spend(WARP * TILE);
     }
 
     const SortedFrames<Real> &sorted;
     WarpQueue &queue;
     Histogram<Real, METHOD> &histogram;
-    int first, last;
-    Real reach_squared, near_squared = 0; // in units of RDF_REACH
-    int head = 0, tail = 0;
+    int first, size;
+
+    // In units of RDF_REACH: the box's half sides, and gaps to it. Atoms nearer than `inner` need the whole table.
+    Vector<Real> halves;
+    Real reach_squared, touch_squared = 0, inner_squared = 0;
+
+    int head = 0, tail = 0, inner_until = 0; // places in the queue, before wrapping
     Rows rows[TILE / 8];
     Label row_labels[TILE / 8];
 };
