@@ -21,7 +21,7 @@ void multiply_f32(Queue &queue, const matmul_problem &problem) {
 
 void multiply(Queue &queue, const matmul_problem &problem) {
     const bool wants_ieee = problem.type == GPUK_F32 && problem.precision == GPUK_PRECISION_IEEE;
-    if (suits_dots(problem))
+    if (suits_dots(queue.device, problem))
         matmul_by_dots(queue, problem);
     else if (queue.device.code_arch < 80 || wants_ieee)
         matmul_by_fma(queue, problem);

@@ -125,18 +125,17 @@ template <class T>
 Plan make_plan(const Device &device, const Product<T> &product) {
     const int vectors = product.a.lines == 1 ? 1 : MOST_VECTORS;
     const size_t teams = product.batch * ceil_div(product.a.lines, vectors) * product.b.lines;
-    const size_t enough_threads = size_t(device.multiprocessors) * 4096;
+    const size_t enough_threads = size_t(device.multiprocessors) * (vectors == 1 ? 1024 : 512);
 
-    // Teams grow until one round of loads covers k or the GPU is full, as far as a warp still reads whole sectors.
-    const int abreast =
-        product.b.k_is_contiguous ? 1 : power_of_two_from(product.b.lines, product.b.lines < 2048 ? 8 : 32);
-    const size_t for_occupancy = std::max<size_t>(enough_threads / teams, product.b.k_is_contiguous ? 32 : 1);
-    const int size = power_of_two_from(std::min(ceil_div(product.k, IN_FLIGHT), for_occupancy), THREADS / abreast);
+    // Teams grow until one round of loads covers k or the GPU is full, as far as a warp's loads stay side by side.
+    const int abreast = product.b.k_is_contiguous ? 1 : power_of_two_from(product.b.lines / 4, 16);
+    const size_t to_fill_gpu = std::max<size_t>(enough_threads / teams, product.b.k_is_contiguous ? 16 : 1);
+    const int size = power_of_two_from(std::min(ceil_div(product.k, IN_FLIGHT), to_fill_gpu), THREADS / abreast);
 
     // If that leaves the GPU idle through many rounds, slices of k fill it.
     const size_t rounds = ceil_div(product.k, size * IN_FLIGHT);
-    const size_t slices = rounds > 4 ? std::min(enough_threads / round_up(teams * size, THREADS), rounds / 2) : 1;
-    return {vectors, size, std::max<size_t>(slices, 1)};
+    const size_t slices = std::min(3 * enough_threads / 2 / round_up(teams * size, THREADS), rounds / 2);
+    return {vectors, size, rounds > 6 && slices > 1 ? slices : 1};
 }
 
 template <class T>
@@ -154,9 +153,15 @@ void run(Queue &queue, const Product<T> &product, const Plan &plan) {
 
 } // namespace
 
-bool suits_dots(const matmul_problem &problem) {
-    const bool tiny = problem.m * problem.n <= 256 && problem.k <= 64;
-    return std::min(problem.m, problem.n) <= MOST_VECTORS || tiny || problem.k == 0;
+bool suits_dots(const Device &device, const matmul_problem &problem) {
+    const size_t vectors = std::min(problem.m, problem.n);
+    if (problem.k == 0 || (problem.m * problem.n <= 256 && problem.k <= 64))
+        return true;
+    // Several vectors against a large matrix take too many loads here; a thin tile keeps them in shared memory.
+    const size_t length = std::max(problem.m, problem.n);
+    const bool large = length >= 128 && problem.k >= 32 && problem.batch * length * problem.k >= 2'000'000;
+    const bool has_thin_tile = problem.type == GPUK_F32 || device.code_arch >= 80;
+    return vectors == 1 || (vectors <= MOST_VECTORS && !(large && has_thin_tile));
 }
 
 void matmul_by_dots(Queue &queue, const matmul_problem &problem) {

@@ -19,7 +19,7 @@ public:
     static constexpr int COLUMNS = TILE_COLUMNS;
     static constexpr int DEPTH = TILE_DEPTH;
     static constexpr int STEPS = DEPTH / 4;
-    static constexpr int SHARES = 2;
+    static constexpr int SHARES = STEPS;
     static constexpr int STAGES = RING;
     static constexpr int BLOCKS_PER_SM = ROWS * COLUMNS > 64 * 128 ? 1 : 2;
     static constexpr int FIRST_ARCHITECTURE = 800;

@@ -6,17 +6,16 @@
 namespace gpuk::matmul {
 namespace {
 
-// The tile's rows, columns and depth, then a thread's rows and columns.
+// The tile's rows, columns and depth, then a thread's rows and columns, then the stages in the ring.
 const TileSize<float> F32_SIZES[] = {
-    tile_size<FmaTile<float, 256, 128, 8, 16, 8, 4>>(1300, 7000),
-    tile_size<FmaTile<float, 128, 128, 16, 8, 8>>(1400, 3000),
-    tile_size<FmaTile<float, 128, 64, 16, 8, 4>>(800, 1300),
-    tile_size<FmaTile<float, 64, 64, 32, 8, 4>>(850, 900),
-    tile_size<FmaTile<float, 32, 128, 32, 8, 4>>(850, 900),
-    tile_size<FmaTile<float, 32, 32, 32, 4, 4, 5>>(300, 400),
-    tile_size<FmaTile<float, 16, 128, 32, 8, 4>>(550, 600),
-    tile_size<FmaTile<float, 128, 16, 32, 4, 8>>(550, 600),
-    tile_size<FmaTile<float, 16, 32, 32, 4, 4, 6>>(200, 400),
+    tile_size<FmaTile<float, 256, 128, 8, 16, 8, 4>>(1340, 5100),
+    tile_size<FmaTile<float, 128, 128, 16, 8, 8>>(1420, 2600),
+    tile_size<FmaTile<float, 128, 64, 16, 8, 4>>(790, 1500),
+    tile_size<FmaTile<float, 32, 128, 32, 8, 4>>(860, 1270),
+    tile_size<FmaTile<float, 32, 32, 32, 4, 4, 5>>(300, 1100),
+    tile_size<FmaTile<float, 16, 128, 32, 8, 4>>(505, 1000),
+    tile_size<FmaTile<float, 128, 16, 32, 4, 8>>(690, 1470),
+    tile_size<FmaTile<float, 16, 32, 32, 4, 4, 6>>(170, 1180),
 };
 
 // The other types come here only on a GPU whose tensor cores we do not use, so one size will do.

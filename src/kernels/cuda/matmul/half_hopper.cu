@@ -9,24 +9,37 @@ namespace {
 
 using namespace hopper;
 
-struct Pairing {
+// The times are nanoseconds on an H100.
+struct Width {
+    int columns;
+    float per_stage, per_tile;
+};
+constexpr Width WIDTHS[] = {{256, 620, 2500}, {128, 350, 1400}};
+constexpr float START = 2000;
+
+struct Plan {
+    int columns;
     bool side_by_side;
-    size_t down, across;
-    size_t waves;
+    size_t down, across; // pairs of tiles
+    float nanoseconds;
 };
 
-// Sharing B saves more traffic, but an odd number of tiles that way leaves half a pair idle.
+// Stacked pairs save more traffic, but with an odd number of tiles down, half a pair in each column is idle.
 template <class T>
-Pairing pair_up(const Device &device, const Product<T> &product) {
-    const size_t down = ceil_div(product.a.lines, ROWS);
-    const size_t across = ceil_div(product.b.lines, COLUMNS);
-    const auto pairing = [&](bool side_by_side, size_t pairs_down, size_t pairs_across) {
-        const size_t waves = ceil_div(product.batch * pairs_down * pairs_across, device.multiprocessors / PAIR);
-        return Pairing{side_by_side, pairs_down, pairs_across, waves};
-    };
-    const Pairing stacked = pairing(false, ceil_div(down, PAIR), across);
-    const Pairing beside = pairing(true, down, ceil_div(across, PAIR));
-    return beside.waves < stacked.waves ? beside : stacked;
+Plan make_plan(const Device &device, const Product<T> &product) {
+    Plan best = {0, false, 0, 0, INFINITY};
+    for (const Width &width : WIDTHS) {
+        for (const bool side_by_side : {false, true}) {
+            const size_t down = ceil_div(product.a.lines, side_by_side ? ROWS : PAIR * ROWS);
+            const size_t across = ceil_div(product.b.lines, side_by_side ? PAIR * width.columns : width.columns);
+            const size_t waves = ceil_div(product.batch * down * across, device.multiprocessors / PAIR);
+            const float per_wave = float(ceil_div(product.k, BOX)) * width.per_stage + width.per_tile;
+            const float nanoseconds = START + float(waves) * per_wave;
+            if (nanoseconds < best.nanoseconds)
+                best = {width.columns, side_by_side, down, across, nanoseconds};
+        }
+    }
+    return best;
 }
 
 template <class T>
@@ -50,34 +63,31 @@ bool map_output(TensorMap &map, const Product<T> &product) {
 
 template <class T>
 float estimate_wgmma(const Device &device, const Product<T> &product) {
-    constexpr float START = 2500;
-    constexpr float PER_STAGE = 620;
-    constexpr float PER_TILE = 2500;
-    return START + float(pair_up(device, product).waves) * (float(ceil_div(product.k, BOX)) * PER_STAGE + PER_TILE);
+    return make_plan(device, product).nanoseconds;
 }
 
 template <class T>
 bool try_wgmma(Queue &queue, const Product<T> &product) {
     constexpr size_t LIMIT = size_t{1} << 30; // the copy engine's coordinates have 32 bits
-    const Pairing pairing = pair_up(queue.device, product);
-    const size_t pairs = product.batch * pairing.down * pairing.across;
+    const Plan plan = make_plan(queue.device, product);
+    const size_t pairs = product.batch * plan.down * plan.across;
     Job<T> job = {};
     if (std::max({product.a.lines, product.b.lines, product.k, pairs}) > LIMIT ||
         !map_operand(job.a, product.a, product) || !map_operand(job.b, product.b, product))
         return false;
     job.c_has_map = map_output(job.c, product);
     job.product = product;
-    job.order = {unsigned(pairing.down), unsigned(pairing.across)};
+    job.order = {unsigned(plan.down), unsigned(plan.across)};
     job.pairs = unsigned(pairs);
     job.steps = int(ceil_div(product.k, BOX));
-    job.side_by_side = pairing.side_by_side;
+    job.side_by_side = plan.side_by_side;
 
-    void (*const kernels[2][2])(Job<T>) = {
-        {multiply_pairs_of_tiles<T, false, false>, multiply_pairs_of_tiles<T, false, true>},
-        {multiply_pairs_of_tiles<T, true, false>, multiply_pairs_of_tiles<T, true, true>}};
     const size_t blocks = PAIR * std::min<size_t>(pairs, queue.device.multiprocessors / PAIR);
-    launch(queue, kernels[product.a.k_is_contiguous][product.b.k_is_contiguous],
-           Shape(blocks, THREADS).shared(sizeof(Storage)).cluster(PAIR).early(), job);
+    Shape shape = Shape(blocks, THREADS).cluster(PAIR).early();
+    if (plan.columns == 256)
+        launch(queue, multiply_pairs_of_tiles<T, 256>, shape.shared(sizeof(Storage<256>)), job);
+    else
+        launch(queue, multiply_pairs_of_tiles<T, 128>, shape.shared(sizeof(Storage<128>)), job);
     return true;
 }
 

@@ -8,7 +8,7 @@
 namespace gpuk::matmul {
 
 // Dot products, in any type: for a few rows or columns, for tiny matrices, and for k = 0.
-bool suits_dots(const matmul_problem &problem);
+bool suits_dots(const Device &device, const matmul_problem &problem);
 void matmul_by_dots(Queue &queue, const matmul_problem &problem);
 
 // Tiles of plain multiply-adds, in any type, on any GPU.

@@ -21,6 +21,7 @@ class StripLoader {
     static constexpr int PANE = LINES < 32 ? LINES : 32;
     static constexpr int PANES = LINES / PANE;
     static constexpr int PATCHES = PANE * DEPTH / TILE_THREADS;
+    static constexpr int COPIES = PANES * PATCHES;
     static_assert(LINES % PANE == 0 && PANE * DEPTH % TILE_THREADS == 0, "a strip is a whole number of patches");
 
     const int line_step, k_step; // from one patch to the next; one of them is 0
@@ -49,16 +50,15 @@ public:
     template <int SHARES>
     __device__ __forceinline__ void copy(Target &strip, int share) {
 #pragma unroll
-        for (int patch = share * PATCHES / SHARES; patch < (share + 1) * PATCHES / SHARES; patch++) {
+        for (int i = share * COPIES / SHARES; i < (share + 1) * COPIES / SHARES; i++) {
+            const int patch = i / PANES;
+            const int pane = i % PANES;
             const int lines = patch * k_step < k_left ? lines_left - patch * line_step : 0;
-            SumOf<T> *first = &strip.at[0][0] + to + patch * (k_step * Target::PITCH + line_step);
-#pragma unroll
-            for (int pane = 0; pane < PANES; pane++) {
-                copy_element_async(first + pane * PANE, reinterpret_cast<const T *>(from), pane * PANE < lines);
-                from += pane < PANES - 1 ? to_next_pane : patch < PATCHES - 1 ? to_next_patch : to_next_strip;
-                // Hides the sum from the compiler, which would otherwise spend registers on every multiple of a step.
-                asm volatile("" : "+l"(from));
-            }
+            SumOf<T> *element = &strip.at[0][pane * PANE] + to + patch * (k_step * Target::PITCH + line_step);
+            copy_element_async(element, reinterpret_cast<const T *>(from), pane * PANE < lines);
+            from += pane < PANES - 1 ? to_next_pane : patch < PATCHES - 1 ? to_next_patch : to_next_strip;
+            // Hides the sum from the compiler, which would otherwise spend registers on every multiple of a step.
+            asm volatile("" : "+l"(from));
         }
         if (share == SHARES - 1)
             k_left -= DEPTH;

@@ -36,12 +36,14 @@ size_t count_tiles(const Product<T> &product, const TileSize<T> &size) {
 
 template <class T>
 float estimate(const Device &device, const TileSize<T> &size, size_t tiles, size_t stages, size_t slices) {
-    constexpr float MEETING = 1500;           // for the slices to meet
-    constexpr float PER_PARTIAL_BYTE = 0.02F; // for one block to read them back
+    constexpr float STAGE_LATENCY = 57;
+    constexpr float MEETING = 820;             // for the slices to meet
+    constexpr float PER_PARTIAL_BYTE = 0.016F; // for one block to read them back
     const float blocks_in_turn = float(ceil_div(tiles * slices, device.multiprocessors));
-    const float block = float(ceil_div(stages, slices)) * size.per_stage + size.per_tile;
+    const float stages_each = float(ceil_div(stages, slices));
     const float partial_bytes = float(slices * size.rows * size.columns * sizeof(SumOf<T>));
-    return blocks_in_turn * block + (slices > 1 ? MEETING + partial_bytes * PER_PARTIAL_BYTE : 0);
+    return blocks_in_turn * (stages_each * size.per_stage + size.per_tile) + stages_each * STAGE_LATENCY +
+           (slices > 1 ? MEETING + partial_bytes * PER_PARTIAL_BYTE : 0);
 }
 
 template <class T, size_t COUNT>
