@@ -1,50 +1,71 @@
-// Where the tensor cores leave a warpgroup's sums, and how these reach C.
+// Where the tensor cores leave a warp's sums, and how these reach C.
 //
-// The kernels make B the first operand, so a warp's lanes run along C's rows and its stores fill whole sectors. A warp
-// has 16 columns; a thread has two of them, and two rows in every eight:
+// A warp has 16 rows. With g = lane / 4 and t = lane % 4, a thread has two of them, and two columns in every eight:
 //
-//                column:  lane / 4   lane / 4 + 8
-//     row 8 j + 2 (lane % 4)       sums[4 j]      sums[4 j + 2]
-//     the row below                sums[4 j + 1]  sums[4 j + 3]
+//                   column 8 j + 2 t   the next
+//     row g         sums[4 j]          sums[4 j + 1]
+//     row g + 8     sums[4 j + 2]      sums[4 j + 3]
 #pragma once
 
+#include "kernels/cuda/common/warp.cuh"
 #include "kernels/cuda/matmul/operands.cuh"
 
 namespace gpuk::matmul {
 
-// The place of this thread's sums[0] in its warpgroup's patch...
+constexpr int SUM_ROWS = 16;
+
+// The place of this thread's sums[0] in its warp's rows...
 __device__ inline int thread_row() {
-    return threadIdx.x % 4 * 2;
+    return lane_index() / 4;
 }
 
 __device__ inline int thread_column() {
-    return threadIdx.x / 32 % 4 * 16 + threadIdx.x % 32 / 4;
+    return lane_index() % 4 * 2;
 }
 
 // ...and of sums[i] from there.
 __device__ constexpr int row_of_sum(int i) {
-    return i / 4 * 8 + i % 2;
-}
-
-__device__ constexpr int column_of_sum(int i) {
     return i / 2 % 2 * 8;
 }
 
-// `row` and `column` are those of sums[0] in C. What lies outside C is dropped.
+__device__ constexpr int column_of_sum(int i) {
+    return i / 4 * 8 + i % 2;
+}
+
+// A warp's piece of shared memory for regrouping its sums. Stored as they lie, they would reach C in runs of 32 bytes,
+// which is three times slower when those straddle two sectors.
+struct alignas(16) SumBuffer {
+    static constexpr int COLUMNS = 64;
+    float values[SUM_ROWS][COLUMNS];
+
+    // Neighbouring rows use different banks.
+    __device__ float &at(int row, int column) { return values[row][column ^ (row % 4 * 8)]; }
+};
+
+// Called by a whole warp, whose sums start at `row` and `column` of C. What lies outside C is dropped.
 template <int COUNT>
 __device__ __forceinline__ void store_sums(const Product<float> &product, size_t batch, size_t row, size_t column,
-                                           const float (&sums)[COUNT]) {
-    const int rows_left = row < product.a.lines ? at_most(product.a.lines - row, 2 * COUNT) : 0;
+                                           const float (&sums)[COUNT], SumBuffer &buffer) {
+    constexpr int SUMS_PER_ROUND = SUM_ROWS * SumBuffer::COLUMNS / WARP;
+    const int rows = row < product.a.lines ? at_most(product.a.lines - row, SUM_ROWS) : 0;
 #pragma unroll
-    for (int first = 0; first < 4; first++) {
-        float run[COUNT / 4];
+    for (int first = 0; first < COUNT; first += SUMS_PER_ROUND, column += SumBuffer::COLUMNS) {
+        __syncwarp();
 #pragma unroll
-        for (int j = 0; j < COUNT / 4; j++) {
-            run[j] = sums[first + 4 * j];
+        for (int i = 0; i < SUMS_PER_ROUND; i += 2) {
+            float &pair = buffer.at(thread_row() + row_of_sum(i), thread_column() + column_of_sum(i));
+            reinterpret_cast<float2 &>(pair) = {sums[first + i], sums[first + i + 1]};
         }
-        const bool inside = column + column_of_sum(first) < product.b.lines;
-        product.c.store(batch, row + row_of_sum(first), column + column_of_sum(first), 8,
-                        inside ? rows_left - row_of_sum(first) : 0, run);
+        __syncwarp();
+#pragma unroll
+        for (int half = 0; half < SumBuffer::COLUMNS; half += WARP) {
+            const int mine = half + lane_index();
+            float run[SUM_ROWS];
+#pragma unroll
+            for (int i = 0; i < SUM_ROWS; i++)
+                run[i] = buffer.at(i, mine);
+            product.c.store(batch, row, column + mine, 1, column + mine < product.b.lines ? rows : 0, run);
+        }
     }
 }
 

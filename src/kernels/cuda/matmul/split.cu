@@ -15,17 +15,17 @@ namespace {
 constexpr size_t MAX_SCRATCH_BYTES = size_t{640} << 20;
 constexpr size_t MAX_PANEL_DEPTH = 8192; // as much as one cluster of the packing kernel holds
 constexpr size_t MAX_PANEL_BATCH = 65535;
-constexpr double NARROW_TILE_COST = 0.62; // the time of a tile of one patch, over that of a tile of two
+constexpr double NARROW_TILE_COST = 0.56; // the time of a tile of one patch, over that of a tile of two
 
 // The sides of the largest panel, and the shapes that it is padded to.
 struct Plan {
     size_t batch, rows, columns, depth;
     bool fast;
-    int groups;             // warpgroups, and so patches, to a tile
-    size_t column_multiple; // the columns that a block, or on Hopper a cluster, takes
+    int groups;          // warpgroups, and so patches, to a tile
+    size_t row_multiple; // the rows that a block, or on Hopper a cluster, takes
 
-    size_t padded_rows() const { return round_up(rows, PATCH_ROWS); }
-    size_t padded_columns() const { return round_up(columns, column_multiple); }
+    size_t padded_rows() const { return round_up(rows, row_multiple); }
+    size_t padded_columns() const { return round_up(columns, PATCH_COLUMNS); }
     size_t steps() const { return round_up(depth, K_MULTIPLE) / (fast ? 64 : 32); }
     size_t lines() const { return batch * (padded_rows() + padded_columns()); }
     size_t patches() const { return batch * (padded_rows() / PATCH_ROWS) * (padded_columns() / PATCH_COLUMNS); }
@@ -38,10 +38,10 @@ struct Plan {
 // Tiles of one patch are slower than tiles of two, but may leave fewer SMs idle in the last wave.
 int choose_groups(const Device &device, const Plan &plan) {
     if (!device.hopper)
-        return MMA_COLUMNS / PATCH_COLUMNS;
+        return MMA_ROWS / PATCH_ROWS;
     const auto waves = [&](int groups) {
-        const size_t across = round_up(ceil_div(plan.columns, groups * PATCH_COLUMNS), SPLIT_CLUSTER);
-        return double(ceil_div(plan.batch * ceil_div(plan.rows, PATCH_ROWS) * across, device.multiprocessors));
+        const size_t down = round_up(ceil_div(plan.rows, groups * PATCH_ROWS), SPLIT_CLUSTER);
+        return double(ceil_div(plan.batch * down * ceil_div(plan.columns, PATCH_COLUMNS), device.multiprocessors));
     };
     return NARROW_TILE_COST * waves(1) < waves(2) ? 1 : 2;
 }
@@ -54,17 +54,17 @@ Plan plan_panels(const Device &device, const Product<float> &product, bool fast)
                  round_up(ceil_div(product.k, ceil_div(product.k, MAX_PANEL_DEPTH)), K_MULTIPLE),
                  fast,
                  2,
-                 2 * PATCH_COLUMNS * SPLIT_CLUSTER};
+                 2 * PATCH_ROWS * SPLIT_CLUSTER};
     while (plan.scratch_bytes() > MAX_SCRATCH_BYTES) {
         if (plan.batch > 1)
             plan.batch = ceil_div(plan.batch, 2);
         else if (plan.rows > plan.columns)
-            plan.rows = round_up(ceil_div(plan.rows, 2), PATCH_ROWS);
+            plan.rows = round_up(ceil_div(plan.rows, 2), plan.row_multiple);
         else
-            plan.columns = round_up(ceil_div(plan.columns, 2), plan.column_multiple);
+            plan.columns = round_up(ceil_div(plan.columns, 2), PATCH_COLUMNS);
     }
     plan.groups = choose_groups(device, plan);
-    plan.column_multiple = plan.groups * PATCH_COLUMNS * (device.hopper ? SPLIT_CLUSTER : 1);
+    plan.row_multiple = plan.groups * PATCH_ROWS * (device.hopper ? SPLIT_CLUSTER : 1);
     return plan;
 }
 
@@ -112,24 +112,24 @@ void pack_in_bundles_of(Queue &queue, const SplitProduct &split) {
            blocks);
 }
 
-// More lines to a bundle read a strided operand in longer runs, but leave room for less of k.
+// Short lines come in larger bundles, to keep the threads busy.
 template <bool FAST>
 void pack(Queue &queue, const SplitProduct &split) {
-    if (split.original.k <= size_t{MAX_PACK_CLUSTER} * pack_depth(32))
+    if (split.original.k <= pack_depth(32))
         pack_in_bundles_of<32, FAST>(queue, split);
     else
         pack_in_bundles_of<16, FAST>(queue, split);
 }
 
-size_t tiles_per_matrix(const SplitProduct &split, int columns) {
-    return size_t(split.a.padded_lines / PATCH_ROWS) * (split.b.padded_lines / columns);
+size_t tiles_per_matrix(const SplitProduct &split, int rows) {
+    return size_t(split.a.padded_lines / rows) * (split.b.padded_lines / PATCH_COLUMNS);
 }
 
 template <int GROUPS, bool FAST>
 void multiply_by_wgmma(Queue &queue, const SplitProduct &split) {
     using Ring = SplitRing<GROUPS>;
     const size_t resident = queue.device.multiprocessors / SPLIT_CLUSTER * SPLIT_CLUSTER;
-    const size_t blocks = std::min(tiles_per_matrix(split, Ring::COLUMNS) * split.original.batch, resident);
+    const size_t blocks = std::min(tiles_per_matrix(split, Ring::ROWS) * split.original.batch, resident);
     launch(queue, multiply_halves_wgmma<GROUPS, FAST>,
            Shape(blocks, Ring::THREADS).shared(sizeof(Ring)).cluster(SPLIT_CLUSTER).early(), split);
 }
@@ -137,7 +137,7 @@ void multiply_by_wgmma(Queue &queue, const SplitProduct &split) {
 template <bool FAST>
 void multiply(Queue &queue, const SplitProduct &split, int groups) {
     if (!queue.device.hopper) {
-        const dim3 grid(unsigned(tiles_per_matrix(split, MMA_COLUMNS)), unsigned(split.original.batch));
+        const dim3 grid(unsigned(tiles_per_matrix(split, MMA_ROWS)), unsigned(split.original.batch));
         launch(queue, multiply_halves_mma<FAST>, Shape(grid, MMA_THREADS).shared(MMA_STAGES * sizeof(MmaStage)), split);
     } else if (groups == 1) {
         multiply_by_wgmma<1, FAST>(queue, split);

@@ -40,8 +40,8 @@ struct Packed {
 };
 
 // A warpgroup computes a patch of C.
-constexpr int PATCH_ROWS = 128;
-constexpr int PATCH_COLUMNS = 64;
+constexpr int PATCH_ROWS = 64;
+constexpr int PATCH_COLUMNS = 128;
 constexpr int PATCH_THREADS = 128;
 constexpr int THREAD_SUMS = PATCH_ROWS * PATCH_COLUMNS / PATCH_THREADS;
 

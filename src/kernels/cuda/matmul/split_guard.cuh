@@ -10,34 +10,43 @@
 
 namespace gpuk::matmul {
 
+__device__ inline void prefetch_to_l1(const void *address) {
+    asm volatile("prefetch.global.L1 [%0];" ::"l"(address));
+}
+
 // The roots of the scales for a thread's rows and columns.
 struct ThreadRoots {
-    float2 rows[THREAD_SUMS / 4];
-    float columns[2];
+    float rows[2];
+    float2 columns[THREAD_SUMS / 4];
 
     __device__ ThreadRoots(const SplitProduct &product, Spot first) {
         const float *of_rows = product.a.roots + product.a.stacked(first.batch, first.row);
         const float *of_columns = product.b.roots + product.b.stacked(first.batch, first.column);
+        rows[0] = of_rows[0];
+        rows[1] = of_rows[row_of_sum(2)];
 #pragma unroll
-        for (int j = 0; j < THREAD_SUMS / 4; j++) {
-            rows[j] = *reinterpret_cast<const float2 *>(of_rows + row_of_sum(4 * j));
-        }
-        columns[0] = of_columns[0];
-        columns[1] = of_columns[column_of_sum(2)];
+        for (int j = 0; j < THREAD_SUMS / 4; j++)
+            columns[j] = *reinterpret_cast<const float2 *>(of_columns + column_of_sum(4 * j));
     }
 
-    __device__ float row(int sum) const { return sum % 2 == 0 ? rows[sum / 4].x : rows[sum / 4].y; }
-    __device__ float column(int sum) const { return columns[sum / 2 % 2]; }
+    __device__ float row(int sum) const { return rows[sum / 2 % 2]; }
+    __device__ float column(int sum) const { return sum % 2 == 0 ? columns[sum / 4].x : columns[sum / 4].y; }
 
     __device__ bool any_wide() const {
-        int signs = __float_as_int(columns[0]) | __float_as_int(columns[1]);
+        int signs = __float_as_int(rows[0]) | __float_as_int(rows[1]);
 #pragma unroll
-        for (const float2 &pair : rows) {
+        for (const float2 &pair : columns)
             signs |= __float_as_int(pair.x) | __float_as_int(pair.y);
-        }
         return signs < 0;
     }
 };
+
+// A warpgroup calls this as it starts on a patch, so that the roots are in L1 by the end.
+__device__ inline void prefetch_roots(const SplitProduct &product, Spot corner) {
+    const int thread = threadIdx.x % PATCH_THREADS;
+    prefetch_to_l1(product.a.roots + product.a.stacked(corner.batch, corner.row + thread % PATCH_ROWS));
+    prefetch_to_l1(product.b.roots + product.b.stacked(corner.batch, corner.column + thread));
+}
 
 // Whether `vote` is true in any thread of this warpgroup, all of which must call it.
 __device__ inline bool any_in_warpgroup(bool vote) {
@@ -88,8 +97,10 @@ __device__ __forceinline__ void guard(const SplitProduct &product, Spot corner, 
 }
 
 // Called by a whole warpgroup with its scaled sums.
-__device__ __forceinline__ void finish_patch(const SplitProduct &product, Spot corner, float (&sums)[THREAD_SUMS]) {
-    const Spot first = {corner.batch, corner.row + thread_row(), corner.column + thread_column()};
+__device__ __forceinline__ void finish_patch(const SplitProduct &product, Spot corner, float (&sums)[THREAD_SUMS],
+                                             SumBuffer &buffer) {
+    const int warp_row = corner.row + warp_index() % 4 * SUM_ROWS;
+    const Spot first = {corner.batch, warp_row + thread_row(), corner.column + thread_column()};
     const ThreadRoots roots(product, first);
     guard(product, corner, first, roots, sums);
 #pragma unroll
@@ -97,7 +108,7 @@ __device__ __forceinline__ void finish_patch(const SplitProduct &product, Spot c
         const float root = roots.row(i) * roots.column(i);
         sums[i] = sums[i] * root * root;
     }
-    store_sums(product.original, first.batch, first.row, first.column, sums);
+    store_sums(product.original, corner.batch, warp_row, corner.column, sums, buffer);
 }
 
 } // namespace gpuk::matmul

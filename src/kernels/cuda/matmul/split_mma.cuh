@@ -1,6 +1,6 @@
 // The split product's main kernel for compute 8.0 and up. It reads the same packed tiles as its Hopper sibling,
 // split_wgmma.cuh, and leaves the sums in the same registers. But here all threads copy, and each warp fetches its own
-// operands from shared memory and multiplies them with mma.sync, 16 columns by 8 rows at a time.
+// operands from shared memory and multiplies them with mma.sync, 16 rows by 8 columns at a time.
 #pragma once
 
 #include "kernels/cuda/matmul/async_copy.cuh"
@@ -9,58 +9,58 @@
 
 namespace gpuk::matmul {
 
-constexpr int MMA_COLUMNS = 2 * PATCH_COLUMNS;
+constexpr int MMA_ROWS = 2 * PATCH_ROWS;
 constexpr int MMA_THREADS = 2 * PATCH_THREADS;
 constexpr int MMA_STAGES = 3; // 96 KiB, which every such GPU has
 
 struct MmaStage {
-    uint4 a[PATCH_ROWS * ROW_PIECES];
-    uint4 b[MMA_COLUMNS * ROW_PIECES];
+    uint4 a[MMA_ROWS * ROW_PIECES];
+    uint4 b[PATCH_COLUMNS * ROW_PIECES];
 };
 
 #if GPUK_AMPERE
 
-// Half of the packed rows of a warp's 16 columns: two steps of 16 along k.
-struct ColumnHalves {
+// Hi or lo for a warp's 16 rows: two steps of 16 along k.
+struct RowHalves {
     uint32_t first[4], second[4];
 
-    __device__ ColumnHalves(const MmaStage &stage, int first_piece) {
+    __device__ RowHalves(const MmaStage &stage, int first_piece) {
         const int line = warp_index() * 16 + lane_index() % 16;
         const int piece = first_piece + lane_index() / 16;
-        load_blocks(first, &stage.b[swizzled(line, piece)]);
-        load_blocks(second, &stage.b[swizzled(line, piece + 2)]);
+        load_blocks(first, &stage.a[swizzled(line, piece)]);
+        load_blocks(second, &stage.a[swizzled(line, piece + 2)]);
     }
 
-    __device__ void multiply(const uint32_t (&rows)[4], float (&sums)[4]) const {
-        mma_16_bit<__half>(sums, first, rows[0], rows[1]);
-        mma_16_bit<__half>(sums, second, rows[2], rows[3]);
+    __device__ void multiply(const uint32_t (&columns)[4], float (&sums)[4]) const {
+        mma_16_bit<__half>(sums, first, columns[0], columns[1]);
+        mma_16_bit<__half>(sums, second, columns[2], columns[3]);
     }
 };
 
-// Four sums for every eight rows.
-using MmaSums = float[PATCH_ROWS / 8][4];
+// Four sums for every eight columns.
+using MmaSums = float[PATCH_COLUMNS / 8][4];
 
 template <bool FAST>
 __device__ __forceinline__ void multiply_stage(const MmaStage &stage, MmaSums &sums, MmaSums &cross) {
-    const ColumnHalves b_hi(stage, 0);
-    const ColumnHalves b_lo(stage, LO_PIECE);
+    const RowHalves a_hi(stage, 0);
+    const RowHalves a_lo(stage, LO_PIECE);
     const int lane = lane_index();
 #pragma unroll
-    for (int j = 0; j < PATCH_ROWS / 8; j++) {
-        const uint4 *rows = &stage.a[8 * j * ROW_PIECES];
-        uint32_t a_hi[4];
-        uint32_t a_lo[4];
-        load_blocks(a_hi, rows + swizzled(lane % 8, lane / 8));
-        load_blocks(a_lo, rows + swizzled(lane % 8, LO_PIECE + lane / 8));
+    for (int j = 0; j < PATCH_COLUMNS / 8; j++) {
+        const uint4 *columns = &stage.b[8 * j * ROW_PIECES];
+        uint32_t b_hi[4];
+        uint32_t b_lo[4];
+        load_blocks(b_hi, columns + swizzled(lane % 8, lane / 8));
+        load_blocks(b_lo, columns + swizzled(lane % 8, LO_PIECE + lane / 8));
         if (FAST) { // the second half of each row is more of hi
-            b_hi.multiply(a_hi, sums[j]);
-            b_lo.multiply(a_lo, sums[j]);
+            a_hi.multiply(b_hi, sums[j]);
+            a_lo.multiply(b_lo, sums[j]);
             continue;
         }
         float part[4] = {};
-        b_hi.multiply(a_hi, part);
-        b_hi.multiply(a_lo, cross[j]);
-        b_lo.multiply(a_hi, cross[j]);
+        a_hi.multiply(b_hi, part);
+        a_hi.multiply(b_lo, cross[j]);
+        a_lo.multiply(b_hi, cross[j]);
 #pragma unroll
         for (int i = 0; i < 4; i++) {
             sums[j][i] += part[i];
@@ -84,10 +84,10 @@ __global__ void __launch_bounds__(MMA_THREADS, 1) multiply_halves_mma(const __gr
 #if GPUK_AMPERE
     extern __shared__ uint4 stage_memory[];
     auto *ring = reinterpret_cast<MmaStage *>(stage_memory);
-    const TileOrder order = {unsigned(product.a.padded_lines / PATCH_ROWS),
-                             unsigned(product.b.padded_lines / MMA_COLUMNS)};
+    const TileOrder order = {unsigned(product.a.padded_lines / MMA_ROWS),
+                             unsigned(product.b.padded_lines / PATCH_COLUMNS)};
     const uint2 tile = order.tile(blockIdx.x);
-    Spot corner = {int(blockIdx.y), int(tile.y * PATCH_ROWS), int(tile.x * MMA_COLUMNS)};
+    Spot corner = {int(blockIdx.y), int(tile.y * MMA_ROWS), int(tile.x * PATCH_COLUMNS)};
     const uint4 *a = product.a.pieces + product.a.stacked(corner.batch, corner.row) * ROW_PIECES;
     const uint4 *b = product.b.pieces + product.b.stacked(corner.batch, corner.column) * ROW_PIECES;
     const auto start_copy = [&](int step) {
@@ -98,7 +98,6 @@ __global__ void __launch_bounds__(MMA_THREADS, 1) multiply_halves_mma(const __gr
         commit_copies();
     };
 
-    wait_for_previous_kernel();
     for (int step = 0; step < MMA_STAGES - 1; step++) {
         start_copy(step);
     }
@@ -115,8 +114,9 @@ __global__ void __launch_bounds__(MMA_THREADS, 1) multiply_halves_mma(const __gr
     for (int i = 0; i < THREAD_SUMS; i++) {
         sums[i] = fmaf(cross[i / 4][i % 4], 1 / LO_SCALE, heavy[i / 4][i % 4]);
     }
-    corner.column += threadIdx.x / PATCH_THREADS * PATCH_COLUMNS;
-    finish_patch(product, corner, sums);
+    corner.row += threadIdx.x / PATCH_THREADS * PATCH_ROWS;
+    __syncthreads(); // the buffers take the ring's place
+    finish_patch(product, corner, sums, reinterpret_cast<SumBuffer *>(stage_memory)[warp_index()]);
 #endif
 }
 

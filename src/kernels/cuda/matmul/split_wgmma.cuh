@@ -1,6 +1,6 @@
 // The split product's main kernel on Hopper. Blocks stay resident and take tile after tile. In each, one thread (the
 // producer) copies packed tiles into a ring of stages, and GROUPS warpgroups (the consumers) multiply a patch each.
-// The blocks of a cluster take neighbouring tiles, so each fetches part of A's rows and sends it to all of them.
+// The blocks of a cluster take neighbouring tiles, so each fetches part of B's columns and sends it to all of them.
 //
 // Tensor cores truncate as they add, which would bias a long sum. So they sum hi hi over only 64 of k, and ordinary
 // additions, which round, collect those parts. The cross terms are 2^11 times lighter and need no such care.
@@ -18,15 +18,16 @@ constexpr int CONSUMER_REGISTERS = 232;
 
 template <int GROUPS>
 struct SplitRing {
-    static constexpr int STAGES = GROUPS == 2 ? 7 : 8;
-    static constexpr int COLUMNS = GROUPS * PATCH_COLUMNS;
+    static constexpr int STAGES = GROUPS == 2 ? 6 : 8;
+    static constexpr int ROWS = GROUPS * PATCH_ROWS;
     static constexpr int THREADS = (GROUPS + 1) * WARPGROUP_THREADS;
 
     struct Stage {
-        uint4 a[PATCH_ROWS * ROW_PIECES];
-        uint4 b[COLUMNS * ROW_PIECES];
+        uint4 a[ROWS * ROW_PIECES];
+        uint4 b[PATCH_COLUMNS * ROW_PIECES];
     };
     Stage stages[STAGES];
+    SumBuffer buffers[4 * GROUPS];
     Barrier full[STAGES];  // the copies have landed
     Barrier empty[STAGES]; // every consumer warp of the cluster has finished reading
     static_assert(sizeof(Stage) % 1024 == 0, "the swizzle repeats every 1024 bytes");
@@ -34,44 +35,44 @@ struct SplitRing {
 
 #if GPUK_HOPPER
 
-// sums = b a' (+ sums if `add`), for 64 lines of b, 128 of a and 16 of k.
-__device__ __forceinline__ void wgmma_f16_64x128(float (&sums)[64], uint64_t b, uint64_t a, bool add) {
+// sums = a b (+ sums if `add`), for 64 lines of a, 128 of b and 16 of k.
+__device__ __forceinline__ void wgmma_f16_64x128(float (&sums)[64], uint64_t a, uint64_t b, bool add) {
     asm volatile("{ .reg .pred add; setp.ne.b32 add, %66, 0;"
                  "  wgmma.mma_async.sync.aligned.m64n128k16.f32.f16.f16 {" GPUK_OPERANDS_0_31 "," GPUK_OPERANDS_32_63
                  "}, %64, %65, add, 1, 1, 0, 0; }"
                  : GPUK_BIND_32(sums, 0), GPUK_BIND_32(sums, 32)
-                 : "l"(b), "l"(a), "r"(int(add)));
+                 : "l"(a), "l"(b), "r"(int(add)));
 }
 
 // Calls visit(corner) for each of this block's tiles.
-template <int COLUMNS, class Visit>
+template <int ROWS, class Visit>
 __device__ __forceinline__ void for_each_tile(const SplitProduct &product, Visit visit) {
-    const TileOrder order = {unsigned(product.a.padded_lines / PATCH_ROWS),
-                             unsigned(product.b.padded_lines / (COLUMNS * SPLIT_CLUSTER))};
+    const TileOrder order = {unsigned(product.a.padded_lines / (ROWS * SPLIT_CLUSTER)),
+                             unsigned(product.b.padded_lines / PATCH_COLUMNS)};
     const unsigned per_matrix = order.down * order.across;
     const unsigned count = per_matrix * unsigned(product.original.batch);
     for (unsigned number = blockIdx.x / SPLIT_CLUSTER; number < count; number += gridDim.x / SPLIT_CLUSTER) {
         const uint2 tile = order.tile(number % per_matrix);
-        visit(Spot{int(number / per_matrix), int(tile.y * PATCH_ROWS),
-                   int((tile.x * SPLIT_CLUSTER + blockIdx.x % SPLIT_CLUSTER) * COLUMNS)});
+        visit(Spot{int(number / per_matrix), int((tile.y * SPLIT_CLUSTER + blockIdx.x % SPLIT_CLUSTER) * ROWS),
+                   int(tile.x * PATCH_COLUMNS)});
     }
 }
 
 template <class Ring>
 __device__ __forceinline__ void produce(const SplitProduct &product, Ring &ring) {
-    constexpr int SHARE = PATCH_ROWS / SPLIT_CLUSTER;
+    constexpr int SHARE = PATCH_COLUMNS / SPLIT_CLUSTER;
     const int first_shared = blockIdx.x % SPLIT_CLUSTER * SHARE;
     RingCursor<Ring::STAGES> at;
-    for_each_tile<Ring::COLUMNS>(product, [&](Spot corner) {
-        const uint4 *a = product.a.pieces + product.a.stacked(corner.batch, corner.row + first_shared) * ROW_PIECES;
-        const uint4 *b = product.b.pieces + product.b.stacked(corner.batch, corner.column) * ROW_PIECES;
+    for_each_tile<Ring::ROWS>(product, [&](Spot corner) {
+        const uint4 *a = product.a.pieces + product.a.stacked(corner.batch, corner.row) * ROW_PIECES;
+        const uint4 *b = product.b.pieces + product.b.stacked(corner.batch, corner.column + first_shared) * ROW_PIECES;
         for (int step = 0; step < product.steps; step++, at.advance()) {
             auto &stage = ring.stages[at.stage];
             Barrier &full = ring.full[at.stage];
             ring.empty[at.stage].wait(at.phase ^ 1); // passes at once on the first lap
             full.arrive_expecting(sizeof(stage));
-            bulk_load(stage.b, b, sizeof(stage.b), full);
-            bulk_load_to_cluster<SPLIT_CLUSTER>(stage.a + first_shared * ROW_PIECES, a, SHARE * ROW_BYTES, full);
+            bulk_load(stage.a, a, sizeof(stage.a), full);
+            bulk_load_to_cluster<SPLIT_CLUSTER>(stage.b + first_shared * ROW_PIECES, b, SHARE * ROW_BYTES, full);
             a += product.a.pieces_per_step();
             b += product.b.pieces_per_step();
         }
@@ -117,7 +118,7 @@ public:
             wgmma_fence();
 #pragma unroll
             for (int piece = 0; piece < ROW_PIECES; piece += 2) {
-                wgmma_f16_64x128(sums, tiles.b + piece, tiles.a + piece, step + piece > 0);
+                wgmma_f16_64x128(sums, tiles.a + piece, tiles.b + piece, step + piece > 0);
             }
             wgmma_commit();
             wgmma_wait<1>();
@@ -134,8 +135,8 @@ private:
     __device__ __forceinline__ Descriptors await_stage() {
         const auto &stage = ring.stages[at.stage];
         ring.full[at.stage].wait(at.phase);
-        return {wgmma_descriptor(shared_address(stage.a)),
-                wgmma_descriptor(shared_address(stage.b + group * PATCH_COLUMNS * ROW_PIECES))};
+        return {wgmma_descriptor(shared_address(stage.a + group * PATCH_ROWS * ROW_PIECES)),
+                wgmma_descriptor(shared_address(stage.b))};
     }
 
     // Two groups of products: hi hi, then the cross terms.
@@ -144,13 +145,13 @@ private:
         const auto [a, b] = await_stage();
         pin(part);
         wgmma_fence();
-        wgmma_f16_64x128(part, b, a, add_to_part);
-        wgmma_f16_64x128(part, b + 2, a + 2, true);
+        wgmma_f16_64x128(part, a, b, add_to_part);
+        wgmma_f16_64x128(part, a + 2, b + 2, true);
         wgmma_commit();
-        wgmma_f16_64x128(cross, b, a + LO_PIECE, add_to_cross);
-        wgmma_f16_64x128(cross, b + 2, a + LO_PIECE + 2, true);
-        wgmma_f16_64x128(cross, b + LO_PIECE, a, true);
-        wgmma_f16_64x128(cross, b + LO_PIECE + 2, a + 2, true);
+        wgmma_f16_64x128(cross, a, b + LO_PIECE, add_to_cross);
+        wgmma_f16_64x128(cross, a + 2, b + LO_PIECE + 2, true);
+        wgmma_f16_64x128(cross, a + LO_PIECE, b, true);
+        wgmma_f16_64x128(cross, a + LO_PIECE + 2, b + 2, true);
         wgmma_commit();
     }
 
@@ -215,15 +216,16 @@ __global__ void __launch_bounds__(SplitRing<GROUPS>::THREADS, 1)
             grow_registers_to<CONSUMER_REGISTERS>();
         }
         Consumer<Ring> consumer(ring, group);
-        for_each_tile<Ring::COLUMNS>(product, [&](Spot corner) {
+        for_each_tile<Ring::ROWS>(product, [&](Spot corner) {
+            corner.row += group * PATCH_ROWS;
+            prefetch_roots(product, corner);
             float sums[THREAD_SUMS];
             if (FAST) {
                 consumer.multiply_fast(product.steps, sums);
             } else {
                 consumer.multiply_full(product.steps, sums);
             }
-            corner.column += group * PATCH_COLUMNS;
-            finish_patch(product, corner, sums);
+            finish_patch(product, corner, sums, ring.buffers[warp_index()]);
         });
     }
     // The other blocks may still be signalling this one's barriers.

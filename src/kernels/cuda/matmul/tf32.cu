@@ -69,54 +69,44 @@ void launch_tiles(Queue &queue, const Product<float> &product, size_t slice_dept
             launch_tiles<GROUPS, KNOWN..., false>(queue, product, slice_depth);
     } else {
         using Storage = Tf32Storage<GROUPS, KNOWN...>;
-        const TileOrder order = {unsigned(ceil_div(product.b.lines, Storage::COLUMNS)),
-                                 unsigned(ceil_div(product.a.lines, TF32_ROWS))};
+        const TileOrder order = {unsigned(ceil_div(product.a.lines, Storage::ROWS)),
+                                 unsigned(ceil_div(product.b.lines, TF32_COLUMNS))};
         const dim3 grid(order.down * order.across, unsigned(ceil_div(product.k, slice_depth)), unsigned(product.batch));
         launch(queue, multiply_tf32<Storage>, Shape(grid, Storage::THREADS).shared(sizeof(Storage)).early(), product,
                order, int(slice_depth));
     }
 }
 
-// Tiles of two warpgroups are quicker, and may lie either way round.
-struct Tiling {
-    int groups;
-    bool transposed;
-    size_t tiles;
-
-    Tiling(size_t rows, size_t columns) {
-        const size_t down = ceil_div(rows, TF32_ROWS);
-        const size_t across = ceil_div(columns, TF32_GROUP_COLUMNS);
-        const size_t wide = down * ceil_div(across, 2);
-        const size_t tall = ceil_div(down, 2) * across;
-        groups = 2 * std::min(wide, tall) * 4 > down * across * 5 ? 1 : 2;
-        transposed = groups == 2 && tall < wide;
-        tiles = groups == 1 ? down * across : transposed ? tall : wide;
+void multiply_batch(Queue &queue, const Product<float> &product, int groups, size_t slice_depth) {
+    for (size_t batch = 0; batch < product.batch; batch += MAX_GRID_BATCH) {
+        const Product<float> part = product.part(batch, 0, 0, MAX_GRID_BATCH, product.a.lines, product.b.lines);
+        (groups == 1 ? launch_tiles<1> : launch_tiles<2>)(queue, part, slice_depth);
     }
+}
 
-    void multiply(Queue &queue, const Product<float> &product, size_t slice_depth) const {
-        for (size_t batch = 0; batch < product.batch; batch += MAX_GRID_BATCH) {
-            const Product<float> part = product.part(batch, 0, 0, MAX_GRID_BATCH, product.a.lines, product.b.lines);
-            (groups == 1 ? launch_tiles<1> : launch_tiles<2>)(queue, transposed ? part.transposed() : part,
-                                                              slice_depth);
-        }
-    }
-};
+// Two warpgroups share the work on B, but may have nothing to do in the last rows.
+int choose_groups(const Product<float> &product) {
+    const size_t down = ceil_div(product.a.lines, TF32_GROUP_ROWS);
+    return down % 2 == 1 && down < 8 ? 1 : 2;
+}
 
 } // namespace
 
 void matmul_by_tf32(Queue &queue, const Product<float> &product) {
-    const Tiling tiling(product.a.lines, product.b.lines);
-    const size_t resident = size_t(queue.device.multiprocessors) * TF32_GROUPS_PER_SM / tiling.groups;
-    const size_t slice_depth = choose_slice_depth(product.k, tiling.tiles * product.batch, resident);
+    const int groups = choose_groups(product);
+    const size_t tiles =
+        product.batch * ceil_div(product.a.lines, groups * TF32_GROUP_ROWS) * ceil_div(product.b.lines, TF32_COLUMNS);
+    const size_t resident = size_t(queue.device.multiprocessors) * TF32_GROUPS_PER_SM / groups;
+    const size_t slice_depth = choose_slice_depth(product.k, tiles, resident);
     const int slices = int(ceil_div(product.k, slice_depth));
     if (slices == 1)
-        return tiling.multiply(queue, product, slice_depth);
+        return multiply_batch(queue, product, groups, slice_depth);
 
     const size_t elements = product.a.lines * product.b.lines;
     float *partial = scratch<float>(queue, product.batch * slices * elements);
     Product<float> sliced = product;
     sliced.c = {partial, product.b.lines, 1, elements, 1, 0, true};
-    tiling.multiply(queue, sliced, slice_depth);
+    multiply_batch(queue, sliced, groups, slice_depth);
 
     const unsigned teams = slices > 64 ? 8 : slices > 16 ? 4 : 1;
     const dim3 threads(ADDING_THREADS / teams, teams);
