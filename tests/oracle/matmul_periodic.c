@@ -16,7 +16,7 @@ typedef struct dot_product {
 static distinct_lines make_lines(site *at, const periodic_product *product, bool in_a, uint64_t *seed) {
     const size_t period = in_a ? ROW_PERIOD : COLUMN_PERIOD;
     const size_t wanted = product->batch * (in_a ? product->m : product->n);
-    distinct_lines lines = {.count = wanted < period ? wanted : period};
+    distinct_lines lines = {.count = wanted > 0 && wanted < period ? wanted : period};
     lines.values = site_buffer(at, lines.count * product->k, sizeof(float));
     for (size_t line = 0; line < lines.count; line++)
         for (size_t k = 0; k < product->k; k++)

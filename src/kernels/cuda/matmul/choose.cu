@@ -36,6 +36,6 @@ void multiply(Queue &queue, const matmul_problem &problem) {
 } // namespace
 } // namespace gpuk::matmul
 
-gpuk_status cuda_matmul(backend_queue *base, const matmul_problem *problem) {
-    return gpuk::guarded(base, [&](gpuk::Queue &queue) { gpuk::matmul::multiply(queue, *problem); });
+gpuk_status cuda_matmul(backend_queue *queue, const matmul_problem *problem) {
+    return gpuk::guarded(queue, [&](gpuk::Queue &gpu) { gpuk::matmul::multiply(gpu, *problem); });
 }

@@ -36,37 +36,54 @@ __device__ constexpr int column_of_sum(int i) {
 // which is three times slower when those straddle two sectors.
 struct alignas(16) SumBuffer {
     static constexpr int COLUMNS = 64;
+    static constexpr int SUMS = SUM_ROWS * COLUMNS / WARP;
     float values[SUM_ROWS][COLUMNS];
 
     // Neighbouring rows use different banks.
     __device__ float &at(int row, int column) { return values[row][column ^ (row % 4 * 8)]; }
+
+    // The whole warp calls this, with SUMS sums from each thread.
+    __device__ __forceinline__ void fill(const float *sums) {
+        __syncwarp();
+#pragma unroll
+        for (int i = 0; i < SUMS; i += 2) {
+            float &pair = at(thread_row() + row_of_sum(i), thread_column() + column_of_sum(i));
+            reinterpret_cast<float2 &>(pair) = {sums[i], sums[i + 1]};
+        }
+        __syncwarp();
+    }
 };
 
-// Called by a whole warp, whose sums start at `row` and `column` of C. What lies outside C is dropped.
-template <int COUNT>
-__device__ __forceinline__ void store_sums(const Product<float> &product, size_t batch, size_t row, size_t column,
-                                           const float (&sums)[COUNT], SumBuffer &buffer) {
-    constexpr int SUMS_PER_ROUND = SUM_ROWS * SumBuffer::COLUMNS / WARP;
+// The warp stores the buffer at `row` and `column` of C, row by row.
+// What lies outside C is dropped.
+__device__ __forceinline__ void store_rows(const Product<float> &product, size_t batch, size_t row, size_t column,
+                                           SumBuffer &buffer) {
     const int rows = row < product.a.lines ? at_most(product.a.lines - row, SUM_ROWS) : 0;
 #pragma unroll
-    for (int first = 0; first < COUNT; first += SUMS_PER_ROUND, column += SumBuffer::COLUMNS) {
-        __syncwarp();
+    for (int half = 0; half < SumBuffer::COLUMNS; half += WARP) {
+        const int mine = half + lane_index();
+        float run[SUM_ROWS];
 #pragma unroll
-        for (int i = 0; i < SUMS_PER_ROUND; i += 2) {
-            float &pair = buffer.at(thread_row() + row_of_sum(i), thread_column() + column_of_sum(i));
-            reinterpret_cast<float2 &>(pair) = {sums[first + i], sums[first + i + 1]};
-        }
-        __syncwarp();
-#pragma unroll
-        for (int half = 0; half < SumBuffer::COLUMNS; half += WARP) {
-            const int mine = half + lane_index();
-            float run[SUM_ROWS];
-#pragma unroll
-            for (int i = 0; i < SUM_ROWS; i++)
-                run[i] = buffer.at(i, mine);
-            product.c.store(batch, row, column + mine, 1, column + mine < product.b.lines ? rows : 0, run);
-        }
+        for (int i = 0; i < SUM_ROWS; i++)
+            run[i] = buffer.at(i, mine);
+        product.c.store(batch, row, column + mine, 1, column + mine < product.b.lines ? rows : 0, run);
     }
+}
+
+// The same column by column, for a transposed product, in which C's columns are contiguous.
+__device__ __forceinline__ void store_columns(const Product<float> &product, size_t batch, size_t row, size_t column,
+                                              SumBuffer &buffer) {
+    const int mine = lane_index() % SUM_ROWS;
+    const int first = lane_index() / SUM_ROWS;
+    float run[SumBuffer::COLUMNS / 2];
+#pragma unroll
+    for (int i = 0; i < SumBuffer::COLUMNS / 2; i++)
+        run[i] = buffer.at(mine, first + 2 * i);
+    const int columns = row + mine < product.a.lines ? at_most(product.b.lines - column, SumBuffer::COLUMNS) : 0;
+    Output<float> transpose = product.c;
+    transpose.row_stride = product.c.column_stride;
+    transpose.column_stride = product.c.row_stride;
+    transpose.store(batch, column + first, row + mine, 2, columns - first, run);
 }
 
 } // namespace gpuk::matmul

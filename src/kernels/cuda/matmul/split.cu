@@ -17,14 +17,13 @@ constexpr size_t MAX_PANEL_DEPTH = 8192; // as much as one cluster of the packin
 constexpr size_t MAX_PANEL_BATCH = 65535;
 constexpr double NARROW_TILE_COST = 0.56; // the time of a tile of one patch, over that of a tile of two
 
-// The sides of the largest panel, and the shapes that it is padded to.
+// The sides of the largest panel, and how it is tiled.
 struct Plan {
     size_t batch, rows, columns, depth;
     bool fast;
-    int groups;          // warpgroups, and so patches, to a tile
-    size_t row_multiple; // the rows that a block, or on Hopper a cluster, takes
+    int groups; // warpgroups, and so patches, to a tile
 
-    size_t padded_rows() const { return round_up(rows, row_multiple); }
+    size_t padded_rows() const { return round_up(rows, groups * PATCH_ROWS); }
     size_t padded_columns() const { return round_up(columns, PATCH_COLUMNS); }
     size_t steps() const { return round_up(depth, K_MULTIPLE) / (fast ? 64 : 32); }
     size_t lines() const { return batch * (padded_rows() + padded_columns()); }
@@ -40,7 +39,7 @@ int choose_groups(const Device &device, const Plan &plan) {
     if (!device.hopper)
         return MMA_ROWS / PATCH_ROWS;
     const auto waves = [&](int groups) {
-        const size_t down = round_up(ceil_div(plan.rows, groups * PATCH_ROWS), SPLIT_CLUSTER);
+        const size_t down = ceil_div(plan.rows, groups * PATCH_ROWS);
         return double(ceil_div(plan.batch * down * ceil_div(plan.columns, PATCH_COLUMNS), device.multiprocessors));
     };
     return NARROW_TILE_COST * waves(1) < waves(2) ? 1 : 2;
@@ -53,18 +52,16 @@ Plan plan_panels(const Device &device, const Product<float> &product, bool fast)
                  std::min(product.b.lines, MAX_SIDE),
                  round_up(ceil_div(product.k, ceil_div(product.k, MAX_PANEL_DEPTH)), K_MULTIPLE),
                  fast,
-                 2,
-                 2 * PATCH_ROWS * SPLIT_CLUSTER};
+                 2};
     while (plan.scratch_bytes() > MAX_SCRATCH_BYTES) {
         if (plan.batch > 1)
             plan.batch = ceil_div(plan.batch, 2);
         else if (plan.rows > plan.columns)
-            plan.rows = round_up(ceil_div(plan.rows, 2), plan.row_multiple);
+            plan.rows = round_up(ceil_div(plan.rows, 2), plan.groups * PATCH_ROWS);
         else
             plan.columns = round_up(ceil_div(plan.columns, 2), PATCH_COLUMNS);
     }
     plan.groups = choose_groups(device, plan);
-    plan.row_multiple = plan.groups * PATCH_ROWS * (device.hopper ? SPLIT_CLUSTER : 1);
     return plan;
 }
 
@@ -128,10 +125,11 @@ size_t tiles_per_matrix(const SplitProduct &split, int rows) {
 template <int GROUPS, bool FAST>
 void multiply_by_wgmma(Queue &queue, const SplitProduct &split) {
     using Ring = SplitRing<GROUPS>;
-    const size_t resident = queue.device.multiprocessors / SPLIT_CLUSTER * SPLIT_CLUSTER;
-    const size_t blocks = std::min(tiles_per_matrix(split, Ring::ROWS) * split.original.batch, resident);
+    const size_t resident = queue.device.multiprocessors / PAIR * PAIR;
+    const size_t blocks =
+        std::min(round_up(tiles_per_matrix(split, Ring::ROWS) * split.original.batch, PAIR), resident);
     launch(queue, multiply_halves_wgmma<GROUPS, FAST>,
-           Shape(blocks, Ring::THREADS).shared(sizeof(Ring)).cluster(SPLIT_CLUSTER).early(), split);
+           Shape(blocks, Ring::THREADS).shared(sizeof(Ring)).cluster(PAIR).early(), split);
 }
 
 template <bool FAST>

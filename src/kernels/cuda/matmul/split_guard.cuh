@@ -108,7 +108,11 @@ __device__ __forceinline__ void finish_patch(const SplitProduct &product, Spot c
         const float root = roots.row(i) * roots.column(i);
         sums[i] = sums[i] * root * root;
     }
-    store_sums(product.original, corner.batch, warp_row, corner.column, sums, buffer);
+#pragma unroll
+    for (int first_sum = 0; first_sum < THREAD_SUMS; first_sum += SumBuffer::SUMS) {
+        buffer.fill(&sums[first_sum]);
+        store_rows(product.original, corner.batch, warp_row, corner.column + column_of_sum(first_sum), buffer);
+    }
 }
 
 } // namespace gpuk::matmul

@@ -1,6 +1,6 @@
 // The split product's main kernel on Hopper. Blocks stay resident and take tile after tile. In each, one thread (the
 // producer) copies packed tiles into a ring of stages, and GROUPS warpgroups (the consumers) multiply a patch each.
-// The blocks of a cluster take neighbouring tiles, so each fetches part of B's columns and sends it to all of them.
+// Blocks run in pairs, on tiles that are usually one above the other: then each fetches half of B's columns for both.
 //
 // Tensor cores truncate as they add, which would bias a long sum. So they sum hi hi over only 64 of k, and ordinary
 // additions, which round, collect those parts. The cross terms are 2^11 times lighter and need no such care.
@@ -12,7 +12,7 @@
 
 namespace gpuk::matmul {
 
-constexpr int SPLIT_CLUSTER = 2;
+constexpr int PAIR = 2;
 constexpr int PRODUCER_REGISTERS = 40;
 constexpr int CONSUMER_REGISTERS = 232;
 
@@ -29,7 +29,7 @@ struct SplitRing {
     Stage stages[STAGES];
     SumBuffer buffers[4 * GROUPS];
     Barrier full[STAGES];  // the copies have landed
-    Barrier empty[STAGES]; // every consumer warp of the cluster has finished reading
+    Barrier empty[STAGES]; // every consumer warp of the pair has finished reading
     static_assert(sizeof(Stage) % 1024 == 0, "the swizzle repeats every 1024 bytes");
 };
 
@@ -44,39 +44,53 @@ __device__ __forceinline__ void wgmma_f16_64x128(float (&sums)[64], uint64_t a, 
                  : "l"(a), "l"(b), "r"(int(add)));
 }
 
-// Calls visit(corner) for each of this block's tiles.
-template <int ROWS, class Visit>
-__device__ __forceinline__ void for_each_tile(const SplitProduct &product, Visit visit) {
-    const TileOrder order = {unsigned(product.a.padded_lines / (ROWS * SPLIT_CLUSTER)),
-                             unsigned(product.b.padded_lines / PATCH_COLUMNS)};
-    const unsigned per_matrix = order.down * order.across;
-    const unsigned count = per_matrix * unsigned(product.original.batch);
-    for (unsigned number = blockIdx.x / SPLIT_CLUSTER; number < count; number += gridDim.x / SPLIT_CLUSTER) {
+// Tiles are numbered down the columns of a band of rows, and a pair of blocks takes two consecutive numbers. If their
+// count is odd, the last block has none, but must keep in step with its partner: it repeats the last tile.
+template <int ROWS>
+struct TileList {
+    TileOrder order;
+    unsigned count;
+
+    __device__ explicit TileList(const SplitProduct &product)
+        : order{unsigned(product.b.padded_lines / PATCH_COLUMNS), unsigned(product.a.padded_lines / ROWS)},
+          count(order.down * order.across * unsigned(product.original.batch)) {}
+
+    __device__ bool has_work_for_pair(unsigned number) const { return number - number % PAIR < count; }
+
+    __device__ Spot corner(unsigned number) const {
+        number = min(number, count - 1);
+        const unsigned per_matrix = order.down * order.across;
         const uint2 tile = order.tile(number % per_matrix);
-        visit(Spot{int(number / per_matrix), int((tile.y * SPLIT_CLUSTER + blockIdx.x % SPLIT_CLUSTER) * ROWS),
-                   int(tile.x * PATCH_COLUMNS)});
+        return {int(number / per_matrix), int(tile.x * ROWS), int(tile.y * PATCH_COLUMNS)};
     }
-}
+};
 
 template <class Ring>
 __device__ __forceinline__ void produce(const SplitProduct &product, Ring &ring) {
-    constexpr int SHARE = PATCH_COLUMNS / SPLIT_CLUSTER;
-    const int first_shared = blockIdx.x % SPLIT_CLUSTER * SHARE;
+    constexpr int HALF = PATCH_COLUMNS / PAIR * ROW_PIECES;
+    const int my_half = blockIdx.x % PAIR * HALF;
+    const TileList<Ring::ROWS> tiles(product);
     RingCursor<Ring::STAGES> at;
-    for_each_tile<Ring::ROWS>(product, [&](Spot corner) {
+    for (unsigned number = blockIdx.x; tiles.has_work_for_pair(number); number += gridDim.x) {
+        const Spot corner = tiles.corner(number);
+        const Spot partner = tiles.corner(number ^ 1);
+        const bool same_columns = corner.batch == partner.batch && corner.column == partner.column;
         const uint4 *a = product.a.pieces + product.a.stacked(corner.batch, corner.row) * ROW_PIECES;
-        const uint4 *b = product.b.pieces + product.b.stacked(corner.batch, corner.column + first_shared) * ROW_PIECES;
+        const uint4 *b = product.b.pieces + product.b.stacked(corner.batch, corner.column) * ROW_PIECES;
         for (int step = 0; step < product.steps; step++, at.advance()) {
             auto &stage = ring.stages[at.stage];
             Barrier &full = ring.full[at.stage];
             ring.empty[at.stage].wait(at.phase ^ 1); // passes at once on the first lap
             full.arrive_expecting(sizeof(stage));
             bulk_load(stage.a, a, sizeof(stage.a), full);
-            bulk_load_to_cluster<SPLIT_CLUSTER>(stage.b + first_shared * ROW_PIECES, b, SHARE * ROW_BYTES, full);
+            if (same_columns)
+                bulk_load_to_cluster<PAIR>(stage.b + my_half, b + my_half, sizeof(stage.b) / PAIR, full);
+            else
+                bulk_load(stage.b, b, sizeof(stage.b), full);
             a += product.a.pieces_per_step();
             b += product.b.pieces_per_step();
         }
-    });
+    }
 }
 
 // One warpgroup's way through the ring. A descriptor plus p points at piece p of each row; a product takes two pieces.
@@ -155,8 +169,8 @@ private:
         wgmma_commit();
     }
 
-    // Called once the products of the stage before the newest are done. Every block of the cluster writes into that
-    // stage, so all of them are told.
+    // Called once the products of the stage before the newest are done. Both blocks of the pair write into that
+    // stage, so both are told.
     __device__ __forceinline__ void release_previous_stage() {
         release(previous);
         previous = at.stage;
@@ -172,7 +186,7 @@ private:
 
     __device__ __forceinline__ void release(int stage) {
         const unsigned lane = threadIdx.x % 32;
-        if (stage != NONE && lane < SPLIT_CLUSTER) {
+        if (stage != NONE && lane < PAIR) {
             arrive_in_block(ring.empty[stage], lane);
         }
     }
@@ -183,6 +197,24 @@ private:
     RingCursor<Ring::STAGES> at;
     int previous = NONE;
 };
+
+template <bool FAST, class Ring>
+__device__ __forceinline__ void consume(const SplitProduct &product, Ring &ring, int group) {
+    const TileList<Ring::ROWS> tiles(product);
+    Consumer<Ring> consumer(ring, group);
+    for (unsigned number = blockIdx.x; tiles.has_work_for_pair(number); number += gridDim.x) {
+        Spot corner = tiles.corner(number);
+        corner.row += group * PATCH_ROWS;
+        prefetch_roots(product, corner);
+        float sums[THREAD_SUMS];
+        if (FAST)
+            consumer.multiply_fast(product.steps, sums);
+        else
+            consumer.multiply_full(product.steps, sums);
+        if (number < tiles.count)
+            finish_patch(product, corner, sums, ring.buffers[warp_index()]);
+    }
+}
 
 #endif
 
@@ -195,7 +227,7 @@ __global__ void __launch_bounds__(SplitRing<GROUPS>::THREADS, 1)
     auto &ring = *reinterpret_cast<Ring *>(ring_memory);
     if (threadIdx.x < Ring::STAGES) {
         ring.full[threadIdx.x].init(1);
-        ring.empty[threadIdx.x].init(4 * GROUPS * SPLIT_CLUSTER);
+        ring.empty[threadIdx.x].init(4 * GROUPS * PAIR);
         fence_for_copy_engine();
     }
     cluster_sync();
@@ -215,20 +247,9 @@ __global__ void __launch_bounds__(SplitRing<GROUPS>::THREADS, 1)
         if (GROUPS > 1) {
             grow_registers_to<CONSUMER_REGISTERS>();
         }
-        Consumer<Ring> consumer(ring, group);
-        for_each_tile<Ring::ROWS>(product, [&](Spot corner) {
-            corner.row += group * PATCH_ROWS;
-            prefetch_roots(product, corner);
-            float sums[THREAD_SUMS];
-            if (FAST) {
-                consumer.multiply_fast(product.steps, sums);
-            } else {
-                consumer.multiply_full(product.steps, sums);
-            }
-            finish_patch(product, corner, sums, ring.buffers[warp_index()]);
-        });
+        consume<FAST>(product, ring, group);
     }
-    // The other blocks may still be signalling this one's barriers.
+    // The other block may still be signalling this one's barriers.
     __syncwarp();
     cluster_arrive();
     cluster_wait();

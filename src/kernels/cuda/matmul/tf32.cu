@@ -12,6 +12,7 @@ namespace {
 constexpr size_t MAX_GRID_BATCH = 65535;
 constexpr size_t MAX_SLICE_DEPTH = size_t{1} << 30; // the kernel counts along a slice with an int
 constexpr size_t MIN_SLICE_DEPTH = 64;
+constexpr size_t MIN_TRANSPOSED_DEPTH = 128;
 constexpr int MOST_SLICED_WAVES = 4;
 constexpr size_t TILE_OVERHEAD = 96;   // starting and storing a tile takes as long as this much of k
 constexpr size_t ADDING_OVERHEAD = 96; // and so does the launch of add_slices
@@ -72,41 +73,53 @@ void launch_tiles(Queue &queue, const Product<float> &product, size_t slice_dept
         const TileOrder order = {unsigned(ceil_div(product.a.lines, Storage::ROWS)),
                                  unsigned(ceil_div(product.b.lines, TF32_COLUMNS))};
         const dim3 grid(order.down * order.across, unsigned(ceil_div(product.k, slice_depth)), unsigned(product.batch));
-        launch(queue, multiply_tf32<Storage>, Shape(grid, Storage::THREADS).shared(sizeof(Storage)).early(), product,
-               order, int(slice_depth));
+        launch(queue, multiply_tf32<Storage>, Shape(grid, Storage::THREADS).shared(sizeof(Storage)), product, order,
+               int(slice_depth));
     }
 }
 
-void multiply_batch(Queue &queue, const Product<float> &product, int groups, size_t slice_depth) {
-    for (size_t batch = 0; batch < product.batch; batch += MAX_GRID_BATCH) {
-        const Product<float> part = product.part(batch, 0, 0, MAX_GRID_BATCH, product.a.lines, product.b.lines);
-        (groups == 1 ? launch_tiles<1> : launch_tiles<2>)(queue, part, slice_depth);
-    }
-}
+// Two warpgroups share the work on B, so they are quicker unless one of them often has no rows. A C with few rows is
+// better computed as its transpose, provided that k is deep enough to pay for the shorter stores.
+struct Tiling {
+    bool transposed;
+    int groups;
+    size_t tiles;
 
-// Two warpgroups share the work on B, but may have nothing to do in the last rows.
-int choose_groups(const Product<float> &product) {
-    const size_t down = ceil_div(product.a.lines, TF32_GROUP_ROWS);
-    return down % 2 == 1 && down < 8 ? 1 : 2;
-}
+    explicit Tiling(const Product<float> &product) {
+        const auto wastes_a_group = [](size_t patches) { return patches % 2 == 1 && patches < 8; };
+        size_t down = ceil_div(product.a.lines, TF32_GROUP_ROWS);
+        size_t across = ceil_div(product.b.lines, TF32_COLUMNS);
+        transposed = wastes_a_group(down) && !wastes_a_group(across) && product.k >= MIN_TRANSPOSED_DEPTH;
+        if (transposed)
+            std::swap(down, across);
+        groups = wastes_a_group(down) ? 1 : 2;
+        tiles = product.batch * ceil_div(down, groups) * across;
+    }
+
+    void multiply(Queue &queue, const Product<float> &product, size_t slice_depth) const {
+        for (size_t batch = 0; batch < product.batch; batch += MAX_GRID_BATCH) {
+            const Product<float> part = product.part(batch, 0, 0, MAX_GRID_BATCH, SIZE_MAX, SIZE_MAX);
+            (groups == 1 ? launch_tiles<1> : launch_tiles<2>)(queue, transposed ? part.transposed() : part,
+                                                              slice_depth);
+        }
+    }
+};
 
 } // namespace
 
 void matmul_by_tf32(Queue &queue, const Product<float> &product) {
-    const int groups = choose_groups(product);
-    const size_t tiles =
-        product.batch * ceil_div(product.a.lines, groups * TF32_GROUP_ROWS) * ceil_div(product.b.lines, TF32_COLUMNS);
-    const size_t resident = size_t(queue.device.multiprocessors) * TF32_GROUPS_PER_SM / groups;
-    const size_t slice_depth = choose_slice_depth(product.k, tiles, resident);
+    const Tiling tiling(product);
+    const size_t resident = size_t(queue.device.multiprocessors) * TF32_GROUPS_PER_SM / tiling.groups;
+    const size_t slice_depth = choose_slice_depth(product.k, tiling.tiles, resident);
     const int slices = int(ceil_div(product.k, slice_depth));
     if (slices == 1)
-        return multiply_batch(queue, product, groups, slice_depth);
+        return tiling.multiply(queue, product, slice_depth);
 
     const size_t elements = product.a.lines * product.b.lines;
     float *partial = scratch<float>(queue, product.batch * slices * elements);
     Product<float> sliced = product;
     sliced.c = {partial, product.b.lines, 1, elements, 1, 0, true};
-    multiply_batch(queue, sliced, groups, slice_depth);
+    tiling.multiply(queue, sliced, slice_depth);
 
     const unsigned teams = slices > 64 ? 8 : slices > 16 ? 4 : 1;
     const dim3 threads(ADDING_THREADS / teams, teams);

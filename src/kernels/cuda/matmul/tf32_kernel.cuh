@@ -215,15 +215,21 @@ __global__ void __launch_bounds__(Storage::THREADS, Storage::BLOCKS_PER_SM)
                          size_t{index.x} * TF32_COLUMNS,
                          {first_k, at_most(product.k - first_k, slice_depth)}};
     auto &storage = *reinterpret_cast<Storage *>(tf32_memory);
-    wait_for_previous_kernel();
     let_next_kernel_start();
 
     float sums[TF32_SUMS] = {};
     Tf32Walk<Storage>(product, place, storage).multiply_on_tensor_cores(sums);
     if (__syncthreads_and(all_finite(sums)) == 0)
         Tf32Walk<Storage>(product, place, storage).multiply_plainly(sums);
-    store_sums(product, place.batch * gridDim.y + blockIdx.y, place.row + warp_index() * SUM_ROWS, place.column, sums,
-               storage.buffers[warp_index()]);
+
+    SumBuffer &buffer = storage.buffers[warp_index()];
+    buffer.fill(sums);
+    const size_t matrix = place.batch * gridDim.y + blockIdx.y;
+    const size_t row = place.row + warp_index() * SUM_ROWS;
+    if (product.c.column_stride == 1)
+        store_rows(product, matrix, row, place.column, buffer);
+    else
+        store_columns(product, matrix, row, place.column, buffer);
 #endif
 }
 
