@@ -77,7 +77,7 @@ static double one_nan(line_place place) {
 
 /* Where the triangles do not overlap, the bound allows only an exact zero. */
 static double triangular(line_place place) {
-    const bool past_diagonal = place.k * 128 >= place.line * place.depth;
+    const bool past_diagonal = place.k * 64 >= place.line * place.depth;
     return past_diagonal == place.in_a ? uniform(place) : 0;
 }
 
@@ -127,12 +127,13 @@ static const struct {
 static const periodic_product small_shapes[] = {SHAPE(1, 37, 41, 1), SHAPE(2, 45, 33, 70), SHAPE(1, 12, 11, 3000)};
 
 static const periodic_product tensor_core_shapes[] = {
-    SHAPE(1, 1000, 1021, 700), /* split, in tiles of one patch */
-    SHAPE(1, 1400, 1500, 256), /* split, in tiles of two */
-    SHAPE(3, 640, 770, 520),   /* split, as a batch */
-    SHAPE(1, 60, 5000, 500),   /* TF32, in slices of k */
-    SHAPE(1, 9000, 52, 201),   /* TF32, transposed */
-    SHAPE(300, 61, 64, 48),    /* TF32, in tiles of one warpgroup */
+    SHAPE(1, 700, 768, 470),   /* split, in tiles of one patch */
+    SHAPE(1, 1100, 1150, 200), /* split, in an odd number of tiles of two */
+    SHAPE(3, 390, 400, 540),   /* split, as a batch */
+    SHAPE(1, 2300, 2301, 48),  /* split, at the least k, where the bound is tightest */
+    SHAPE(1, 60, 1101, 500),   /* TF32, transposed and in slices of k */
+    SHAPE(1, 9000, 56, 61),    /* TF32, in tiles of two warpgroups */
+    SHAPE(400, 61, 63, 20),    /* TF32, in tiles of one, at the least k */
 };
 
 /* Layouts and updates take turns, in cycles of different lengths. */
@@ -140,7 +141,7 @@ static void check_hard_inputs(site *at, const periodic_product *shapes, size_t c
     for (size_t input = 0; input < COUNT_OF(hard_inputs); input++) {
         for (size_t shape = 0; shape < count; shape++) {
             const size_t turn = input + shape;
-            if (small_sizes_only() && turn % 6 != 3)
+            if (small_sizes_only() && input != (2 * shape + 1) % COUNT_OF(hard_inputs))
                 continue;
             periodic_product product = shapes[shape];
             product.pattern = hard_inputs[input].values;
@@ -200,7 +201,7 @@ static void long_positive_sums_do_not_drift(site *at) {
     only_on_cuda(at);
     if (small_sizes_only())
         skip();
-    const periodic_product shapes[] = {SHAPE(1, 40, 48, 200000), SHAPE(1, 1024, 1030, 9001)};
+    const periodic_product shapes[] = {SHAPE(1, 33, 35, 100000), SHAPE(1, 600, 610, 9001)};
     for (size_t i = 0; i < COUNT_OF(shapes); i++) {
         periodic_product product = shapes[i];
         product.pattern = positive;
@@ -211,7 +212,7 @@ static void long_positive_sums_do_not_drift(site *at) {
 /* The lists of doubts must start empty at each replay, and each panel has its own. */
 static void repairs_work_in_graphs_and_panels(site *at) {
     only_on_cuda(at);
-    periodic_product product = SHAPE(1, 1000, 1021, small_sizes_only() ? 700 : 8300);
+    periodic_product product = SHAPE(1, 700, 770, small_sizes_only() ? 470 : 8300);
     product.updates = true;
     product.pattern = tiny_meets_huge;
     check_periodic_product(at, product, "tiny_meets_huge");

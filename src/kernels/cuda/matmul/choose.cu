@@ -4,16 +4,18 @@
 namespace gpuk::matmul {
 namespace {
 
-// For F32 where the tensor cores are allowed.
+// The thresholds are where the methods' times cross on an H100.
 void multiply_f32(Queue &queue, const matmul_problem &problem) {
-    const double m = double(problem.m);
-    const double n = double(problem.n);
-    const double work = double(problem.batch) * m * n * double(problem.k);
-    const double uses = m * n / (m + n); // how many multiply-adds an input value takes part in, on average
+    const double elements = double(problem.batch) * double(problem.m) * double(problem.n);
+    const double multiply_adds = elements * double(problem.k);
+    // How many multiply-adds there are for each value of A and B.
+    const double uses = double(problem.m) * double(problem.n) / double(problem.m + problem.n);
 
-    if (work >= 2e8 && uses >= 256 && problem.k >= 128)
+    const bool repays_packing = uses >= 176 && multiply_adds >= 2.5e8 && elements >= 3e5 && problem.k >= 48;
+    const bool repays_splitting = uses >= 16 && multiply_adds >= 3e7 && problem.k >= 20;
+    if (repays_packing)
         matmul_by_split(queue, product_of<float>(problem), problem.precision == GPUK_PRECISION_FAST);
-    else if (queue.device.hopper && work >= 3e7 && std::min(m, n) > 16 && problem.k >= 32)
+    else if (repays_splitting && queue.device.hopper)
         matmul_by_tf32(queue, product_of<float>(problem));
     else
         matmul_by_fma(queue, problem);

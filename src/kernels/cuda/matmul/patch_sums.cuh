@@ -32,8 +32,8 @@ __device__ constexpr int column_of_sum(int i) {
     return i / 4 * 8 + i % 2;
 }
 
-// A warp's piece of shared memory for regrouping its sums. Stored as they lie, they would reach C in runs of 32 bytes,
-// which is three times slower when those straddle two sectors.
+// A warp's piece of shared memory for regrouping its sums. Stored as they lie, they would reach C in runs of only
+// 32 bytes.
 struct alignas(16) SumBuffer {
     static constexpr int COLUMNS = 64;
     static constexpr int SUMS = SUM_ROWS * COLUMNS / WARP;
@@ -54,11 +54,48 @@ struct alignas(16) SumBuffer {
     }
 };
 
-// The warp stores the buffer at `row` and `column` of C, row by row.
-// What lies outside C is dropped.
+constexpr int SECTOR = 8; // floats in the 32 bytes that memory moves as one
+
+// Writing part of a sector is slow. So where rows do not start on sectors, the lanes start at a row's first whole one,
+// and wrap round.
+__device__ __forceinline__ void store_ragged_rows(const Output<float> &c, float *row_start, int rows, int columns,
+                                                  SumBuffer &buffer) {
+    constexpr int IN_FLIGHT = 8; // rows whose loads overlap
+#pragma unroll 1
+    for (int first = 0; first < rows; first += IN_FLIGHT) {
+        float values[2 * IN_FLIGHT];
+        float *places[2 * IN_FLIGHT];
+        bool inside[2 * IN_FLIGHT];
+#pragma unroll
+        for (int i = 0; i < 2 * IN_FLIGHT; i++) {
+            const unsigned to_sector = -unsigned(reinterpret_cast<uintptr_t>(row_start) / sizeof(float)) % SECTOR;
+            const int mine = (to_sector + i % 2 * WARP + lane_index()) % SumBuffer::COLUMNS;
+            values[i] = c.alpha * buffer.at(first + i / 2, mine);
+            places[i] = row_start + mine;
+            inside[i] = first + i / 2 < rows && mine < columns;
+            row_start += i % 2 * c.row_stride;
+        }
+        if (c.beta != 0) {
+#pragma unroll
+            for (int i = 0; i < 2 * IN_FLIGHT; i++)
+                values[i] = fmaf(c.beta, inside[i] ? *places[i] : 0.0F, values[i]);
+        }
+#pragma unroll
+        for (int i = 0; i < 2 * IN_FLIGHT; i++) {
+            if (inside[i])
+                *places[i] = values[i];
+        }
+    }
+}
+
+// The warp stores the buffer at `row` and `column` of C, row by row. What lies outside C is dropped.
 __device__ __forceinline__ void store_rows(const Product<float> &product, size_t batch, size_t row, size_t column,
                                            SumBuffer &buffer) {
     const int rows = row < product.a.lines ? at_most(product.a.lines - row, SUM_ROWS) : 0;
+    const int columns = column < product.b.lines ? at_most(product.b.lines - column, SumBuffer::COLUMNS) : 0;
+    float *corner = static_cast<float *>(product.c.data) + product.c.offset(batch, row, column);
+    if (product.c.row_stride % SECTOR != 0 || !is_aligned(corner, SECTOR * sizeof(float)))
+        return store_ragged_rows(product.c, corner, rows, columns, buffer);
 #pragma unroll
     for (int half = 0; half < SumBuffer::COLUMNS; half += WARP) {
         const int mine = half + lane_index();
@@ -66,7 +103,7 @@ __device__ __forceinline__ void store_rows(const Product<float> &product, size_t
 #pragma unroll
         for (int i = 0; i < SUM_ROWS; i++)
             run[i] = buffer.at(i, mine);
-        product.c.store(batch, row, column + mine, 1, column + mine < product.b.lines ? rows : 0, run);
+        product.c.store(batch, row, column + mine, 1, mine < columns ? rows : 0, run);
     }
 }
 

@@ -39,8 +39,8 @@ __global__ void __launch_bounds__(TILE_THREADS, REPAIR_BLOCKS_PER_SM)
     repair_doubts(const Product<float> product, const SpotList elements, const SpotList patches) {
     constexpr int WARPS = TILE_THREADS / 32;
     __shared__ TileStorage<RepairTile> storage;
-    let_next_kernel_start();
     wait_for_previous_kernel();
+    let_next_kernel_start();
     const unsigned element_count = *elements.count;
     const unsigned patch_count = *patches.count;
     for (unsigned i = threadIdx.x / 32 * gridDim.x + blockIdx.x; i < element_count; i += WARPS * gridDim.x) {

@@ -232,7 +232,6 @@ __global__ void __launch_bounds__(SplitRing<GROUPS>::THREADS, 1)
     }
     cluster_sync();
     wait_for_previous_kernel();
-    let_next_kernel_start();
 
     // The shuffle tells the compiler that a warp agrees on its role.
     const int group = __shfl_sync(ALL_LANES, threadIdx.x / WARPGROUP_THREADS, 0);
@@ -249,6 +248,7 @@ __global__ void __launch_bounds__(SplitRing<GROUPS>::THREADS, 1)
         }
         consume<FAST>(product, ring, group);
     }
+    let_next_kernel_start();
     // The other block may still be signalling this one's barriers.
     __syncwarp();
     cluster_arrive();

@@ -27,7 +27,6 @@ __global__ void __launch_bounds__(ADDING_THREADS)
     const unsigned elements = unsigned(product.a.lines) * columns;
     const unsigned element = blockIdx.x * blockDim.x + threadIdx.x;
     const float *from = partial + size_t{blockIdx.y} * slices * elements + element;
-    let_next_kernel_start();
     wait_for_previous_kernel();
 
     float sum[1] = {};
@@ -73,8 +72,8 @@ void launch_tiles(Queue &queue, const Product<float> &product, size_t slice_dept
         const TileOrder order = {unsigned(ceil_div(product.a.lines, Storage::ROWS)),
                                  unsigned(ceil_div(product.b.lines, TF32_COLUMNS))};
         const dim3 grid(order.down * order.across, unsigned(ceil_div(product.k, slice_depth)), unsigned(product.batch));
-        launch(queue, multiply_tf32<Storage>, Shape(grid, Storage::THREADS).shared(sizeof(Storage)), product, order,
-               int(slice_depth));
+        launch(queue, multiply_tf32<Storage>, Shape(grid, Storage::THREADS).shared(sizeof(Storage)).early(), product,
+               order, int(slice_depth));
     }
 }
 

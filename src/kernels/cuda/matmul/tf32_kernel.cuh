@@ -215,13 +215,15 @@ __global__ void __launch_bounds__(Storage::THREADS, Storage::BLOCKS_PER_SM)
                          size_t{index.x} * TF32_COLUMNS,
                          {first_k, at_most(product.k - first_k, slice_depth)}};
     auto &storage = *reinterpret_cast<Storage *>(tf32_memory);
-    let_next_kernel_start();
+    wait_for_previous_kernel();
 
     float sums[TF32_SUMS] = {};
     Tf32Walk<Storage>(product, place, storage).multiply_on_tensor_cores(sums);
     if (__syncthreads_and(all_finite(sums)) == 0)
         Tf32Walk<Storage>(product, place, storage).multiply_plainly(sums);
 
+    if (gridDim.y > 1)
+        let_next_kernel_start();
     SumBuffer &buffer = storage.buffers[warp_index()];
     buffer.fill(sums);
     const size_t matrix = place.batch * gridDim.y + blockIdx.y;
