@@ -47,7 +47,7 @@ def draw(errors: dict[str, dict[int, float]], path: str) -> None:
     axes.minorticks_off()
     axes.set(xlabel="k", ylabel="relative error, root mean square", title="1024 × 1024 × k, uniform in [−1, 1)")
     axes.grid(color="#e5e5e5")
-    axes.legend(loc="center left", frameon=False)
+    axes.legend(loc=(0.66, 0.58), frameon=False)
     figure.savefig(path, metadata={"Date": None})
 
 

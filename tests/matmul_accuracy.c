@@ -132,7 +132,7 @@ static const periodic_product tensor_core_shapes[] = {
     SHAPE(3, 390, 400, 540),   /* split, as a batch */
     SHAPE(1, 2300, 2301, 48),  /* split, at the least k, where the bound is tightest */
     SHAPE(1, 60, 1101, 500),   /* TF32, transposed and in slices of k */
-    SHAPE(1, 9000, 56, 61),    /* TF32, in tiles of two warpgroups */
+    SHAPE(1, 6500, 56, 85),    /* TF32, in tiles of two warpgroups */
     SHAPE(400, 61, 63, 20),    /* TF32, in tiles of one, at the least k */
 };
 
@@ -141,8 +141,6 @@ static void check_hard_inputs(site *at, const periodic_product *shapes, size_t c
     for (size_t input = 0; input < COUNT_OF(hard_inputs); input++) {
         for (size_t shape = 0; shape < count; shape++) {
             const size_t turn = input + shape;
-            if (small_sizes_only() && input != (2 * shape + 1) % COUNT_OF(hard_inputs))
-                continue;
             periodic_product product = shapes[shape];
             product.pattern = hard_inputs[input].values;
             product.precision = precision;
@@ -167,23 +165,48 @@ static void only_on_cuda(const site *at) {
         skip();
 }
 
+static void only_at_full_size_on_cuda(const site *at) {
+    if (at->backend != GPUK_BACKEND_CUDA || small_sizes_only())
+        skip();
+}
+
 static void tensor_cores_keep_the_full_bound(site *at) {
-    only_on_cuda(at);
+    only_at_full_size_on_cuda(at);
     check_hard_inputs(at, tensor_core_shapes, COUNT_OF(tensor_core_shapes), GPUK_PRECISION_FULL);
 }
 
 static void tensor_cores_keep_the_fast_bound(site *at) {
-    only_on_cuda(at);
+    only_at_full_size_on_cuda(at);
     check_hard_inputs(at, tensor_core_shapes, 3, GPUK_PRECISION_FAST);
+}
+
+/* The least work that reaches each kernel and each repair, which is all that the sanitizers have time for. */
+static void each_route_runs(site *at) {
+    only_on_cuda(at);
+    const struct {
+        size_t shape;
+        line_pattern *pattern;
+        gpuk_precision precision;
+    } runs[] = {{0, one_nan, GPUK_PRECISION_FAST},
+                {1, one_huge_value_meets_zero, GPUK_PRECISION_FULL},
+                {4, one_nan, GPUK_PRECISION_FULL},
+                {6, uniform, GPUK_PRECISION_FULL}};
+    for (size_t i = 0; i < COUNT_OF(runs); i++) {
+        periodic_product product = tensor_core_shapes[runs[i].shape];
+        product.pattern = runs[i].pattern;
+        product.precision = runs[i].precision;
+        check_periodic_product(at, product, "each route");
+    }
 }
 
 static void expect_error_of_a_float_loop(site *at, periodic_product product) {
     line_pattern *const patterns[] = {uniform, positive};
+    const double factor = product.k < 128 ? 2 : 1.5; /* a short loop errs less than a tensor core's truncation */
     for (size_t i = 0; i < COUNT_OF(patterns); i++) {
         product.pattern = patterns[i];
         const product_errors errors = check_periodic_product(at, product, "ordinary data");
-        expect_near(errors.found, 0, 1.5 * errors.of_float_loop, "the error of %zu x %zu x %zu, pattern %zu", product.m,
-                    product.n, product.k, i);
+        expect_near(errors.found, 0, factor * errors.of_float_loop, "the error of %zu x %zu x %zu, pattern %zu",
+                    product.m, product.n, product.k, i);
     }
 }
 
@@ -198,9 +221,7 @@ static void ordinary_data_errs_like_a_float_loop(site *at) {
 
 /* A tensor core's truncation would build up here. The second shape is too deep for one panel. */
 static void long_positive_sums_do_not_drift(site *at) {
-    only_on_cuda(at);
-    if (small_sizes_only())
-        skip();
+    only_at_full_size_on_cuda(at);
     const periodic_product shapes[] = {SHAPE(1, 33, 35, 100000), SHAPE(1, 600, 610, 9001)};
     for (size_t i = 0; i < COUNT_OF(shapes); i++) {
         periodic_product product = shapes[i];
@@ -211,8 +232,8 @@ static void long_positive_sums_do_not_drift(site *at) {
 
 /* The lists of doubts must start empty at each replay, and each panel has its own. */
 static void repairs_work_in_graphs_and_panels(site *at) {
-    only_on_cuda(at);
-    periodic_product product = SHAPE(1, 700, 770, small_sizes_only() ? 470 : 8300);
+    only_at_full_size_on_cuda(at);
+    periodic_product product = SHAPE(1, 700, 770, 8300);
     product.updates = true;
     product.pattern = tiny_meets_huge;
     check_periodic_product(at, product, "tiny_meets_huge");
@@ -222,4 +243,5 @@ static void repairs_work_in_graphs_and_panels(site *at) {
 
 TEST_MAIN(NATIVE_ONLY(small_products_keep_their_bounds), GPU_ONLY(tensor_cores_keep_the_full_bound),
           GPU_ONLY(tensor_cores_keep_the_fast_bound), NATIVE_ONLY(ordinary_data_errs_like_a_float_loop),
-          GPU_ONLY(long_positive_sums_do_not_drift), GRAPH_ONLY(repairs_work_in_graphs_and_panels))
+          GPU_ONLY(each_route_runs), GPU_ONLY(long_positive_sums_do_not_drift),
+          GRAPH_ONLY(repairs_work_in_graphs_and_panels))

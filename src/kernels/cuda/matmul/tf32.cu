@@ -77,8 +77,9 @@ void launch_tiles(Queue &queue, const Product<float> &product, size_t slice_dept
     }
 }
 
-// Two warpgroups share the work on B, so they are quicker unless one of them often has no rows. A C with few rows is
-// better computed as its transpose, provided that k is deep enough to pay for the shorter stores.
+// Two warpgroups share the work on B, so they are quicker unless one of them often has no rows, or k is so short that
+// more blocks in flight count for more. A C with few rows is better computed as its transpose, provided that k is deep
+// enough to pay for the shorter stores.
 struct Tiling {
     bool transposed;
     int groups;
@@ -91,7 +92,7 @@ struct Tiling {
         transposed = wastes_a_group(down) && !wastes_a_group(across) && product.k >= MIN_TRANSPOSED_DEPTH;
         if (transposed)
             std::swap(down, across);
-        groups = wastes_a_group(down) ? 1 : 2;
+        groups = wastes_a_group(down) || product.k <= 2 * RAW_DEPTH ? 1 : 2;
         tiles = product.batch * ceil_div(down, groups) * across;
     }
 
