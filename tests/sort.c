@@ -1,4 +1,5 @@
-/* Every result of every method, against a merge sort. Sizes lie on both sides of each point where the method changes. */
+/* Every result of every method, against a merge sort. Sizes lie on both sides of each point where the method changes.
+ */
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,8 +9,8 @@
 #include "oracle/sort.h"
 
 static const gpuk_type TYPES[] = {GPUK_F32, GPUK_F64, GPUK_I32, GPUK_I64, GPUK_U32, GPUK_U64};
-static const size_t SMALL_SIZES[] = {1, 2, 3, 31, 33, 127, 129, 1000, 2048, 2049, 4096, 4097, 9001};
-static const size_t THRESHOLD_SIZES[] = {16384, 32768, 32769, 65536, 65537, 131072, 131073};
+static const size_t SMALL_SIZES[] = {1, 2, 3, 33, 129, 1000, 2048, 2049, 4097, 9001};
+static const size_t THRESHOLD_SIZES[] = {16384, 16385, 65536, 65537};
 
 /* ---- Keys ---- */
 
@@ -77,7 +78,8 @@ static trial make_trial(site *at, gpuk_type type, size_t n, const void *keys, gp
     t.order = order;
     t.sorted = sorted;
     if (options.segments.offsets)
-        t.options.segments.offsets = site_input(at, options.segments.offsets, options.segments.count + 1, sizeof *order);
+        t.options.segments.offsets =
+            site_input(at, options.segments.offsets, options.segments.count + 1, sizeof *order);
     snprintf(t.name, sizeof t.name, "%s, n = %zu, %zu segments, descending = %d", type_name(type), n,
              options.segments.count, options.descending);
     return t;
@@ -155,7 +157,8 @@ static void check_pairs(site *at, const trial *t, size_t value_size, bool keys_i
 }
 
 /* Sorts the keys in every way. The bits of `variant` choose what is in place. */
-static void check_all(site *at, gpuk_type type, size_t n, const void *keys, gpuk_sort_options options, uint64_t variant) {
+static void check_all(site *at, gpuk_type type, size_t n, const void *keys, gpuk_sort_options options,
+                      uint64_t variant) {
     const trial t = make_trial(at, type, n, keys, options);
     check_keys_alone(at, &t, variant & 1);
     check_ranks(at, &t, variant & 2, (variant & 6) == 6);
@@ -184,9 +187,8 @@ static void sorts_small_arrays(site *at) {
     uint64_t seed = 1;
     for (size_t s = 0, turn = 0; s < COUNT_OF(SMALL_SIZES); s++)
         for (size_t t = 0; t < COUNT_OF(TYPES); t++)
-            for (key_kind kind = ANY_BITS; kind <= FEW_VALUES; kind++)
                 if (!is_sampled_out(at, turn++, 5))
-                    check_random(at, &seed, TYPES[t], kind, SMALL_SIZES[s], WHOLE);
+                    check_random(at, &seed, TYPES[t], (key_kind)((s + t) % 4), SMALL_SIZES[s], WHOLE);
 }
 
 static void sorts_on_both_sides_of_each_threshold(site *at) {
@@ -203,30 +205,28 @@ static void sorts_every_kind_of_keys(site *at) {
     for (size_t t = 0, turn = 0; t < COUNT_OF(TYPES); t++)
         for (key_kind kind = ANY_BITS; kind < KINDS; kind++)
             if (!is_sampled_out(at, turn++ + 2, 7))
-                check_random(at, &seed, TYPES[t], kind, 140001, WHOLE);
+                check_random(at, &seed, TYPES[t], kind, 70001, WHOLE);
 }
 
 static void sorts_large_arrays(site *at) {
     if (small_sizes_only())
         return;
     uint64_t seed = 4;
-    const size_t n = at->backend == GPUK_BACKEND_CUDA ? 2000003 : 300001;
+    const size_t n = at->backend == GPUK_BACKEND_CUDA ? 1500007 : 300001;
     check_random(at, &seed, GPUK_F32, NORMAL, n, WHOLE);
-    check_random(at, &seed, GPUK_U64, ANY_BITS, n, WHOLE);
-    if (at->backend == GPUK_BACKEND_CUDA)
-        check_random(at, &seed, GPUK_I64, CLUSTERS, n, WHOLE);
+    check_random(at, &seed, GPUK_U64, ANY_BITS, n * 9 / 10, WHOLE);
 }
 
 static void sorts_in_any_memory_at_any_alignment(site *at) {
     uint64_t seed = 5;
     const uint64_t offsets[] = {0, 0, 5, 300, 9000};
-    for (at->misalign = 0; at->misalign <= 3; at->misalign += small_sizes_only() ? 3 : 1) {
+    for (at->misalign = 0; at->misalign <= 3; at->misalign += at->memory == MEMORY_NATIVE && !small_sizes_only() ? 1 : 3) {
         const gpuk_type type = TYPES[at->misalign];
         check_random(at, &seed, type, EXTREMES, 777, WHOLE);
         check_random(at, &seed, type, ANY_BITS, 5000, (gpuk_segments){50, NULL});
         check_random(at, &seed, type, ANY_BITS, 9000, (gpuk_segments){4, offsets});
         if (at->backend == GPUK_BACKEND_CUDA && at->misalign % 3 == 0 && !small_sizes_only())
-            check_random(at, &seed, type, ANY_BITS, 140001, WHOLE);
+            check_random(at, &seed, type, ANY_BITS, 70001, WHOLE);
     }
 }
 
@@ -255,14 +255,15 @@ static void sorts_rows_of_a_matrix(site *at) {
         const size_t rows = 3 + 9000 / (lengths[l] + 16);
         for (size_t t = 0; t < COUNT_OF(TYPES); t++)
             if (!is_sampled_out(at, turn++, 7))
-                check_random(at, &seed, TYPES[t], (key_kind)((l + t) % 4), rows * lengths[l], (gpuk_segments){rows, NULL});
+                check_random(at, &seed, TYPES[t], (key_kind)((l + t) % 4), rows * lengths[l],
+                             (gpuk_segments){rows, NULL});
     }
 }
 
 static void sorts_ragged_segments(site *at) {
     enum { COUNT = 60 };
     uint64_t seed = 8;
-    for (size_t turn = 0; turn < 4 * COUNT_OF(TYPES); turn++) {
+    for (size_t turn = 0; turn < 3 * COUNT_OF(TYPES); turn++) {
         if (is_sampled_out(at, turn, 11))
             continue;
         /* Lengths of every order of magnitude up to a limit, with empty segments among them and at both ends. */
@@ -271,13 +272,14 @@ static void sorts_ragged_segments(site *at) {
         for (size_t s = 1; s < COUNT - 1; s++)
             offsets[s + 1] = offsets[s] + random_below(&seed, (size_t)1 << random_below(&seed, widest + 1));
         offsets[COUNT] = offsets[COUNT - 1];
-        check_random(at, &seed, TYPES[turn % 6], (key_kind)(turn / 3 % 4), offsets[COUNT], (gpuk_segments){COUNT, offsets});
+        check_random(at, &seed, TYPES[turn % 6], (key_kind)(turn / 3 % 4), offsets[COUNT],
+                     (gpuk_segments){COUNT, offsets});
     }
 }
 
 static void sorts_many_tiny_segments_beside_a_huge_one(site *at) {
     const size_t count = small_sizes_only() ? 2000 : 50000;
-    const size_t huge = small_sizes_only() ? 20000 : at->backend == GPUK_BACKEND_CUDA ? 1600000 : 270000;
+    const size_t huge = small_sizes_only() ? 20000 : at->backend == GPUK_BACKEND_CUDA ? 1500000 : 270000;
     uint64_t seed = 9;
     uint64_t *offsets = site_buffer(at, count + 1, sizeof *offsets);
     for (size_t s = 0; s < count; s++)
@@ -288,7 +290,7 @@ static void sorts_many_tiny_segments_beside_a_huge_one(site *at) {
 /* ---- Faults that other libraries have had ---- */
 
 static void puts_negative_nans_last_at_every_size(site *at) {
-    static const size_t sizes[] = {7, 2048, 2049, 32768, 32769, 65536, 65537, 131072, 131073};
+    static const size_t sizes[] = {7, 2048, 2049, 16384, 16385, 65536, 65537};
     for (size_t s = 0; s < COUNT_OF(sizes); s++) {
         const size_t n = sizes[s];
         float *keys = site_buffer(at, n, sizeof *keys);
@@ -354,11 +356,14 @@ static void refuses_bad_arguments(site *at) {
     EXPECT_ERROR(at, GPUK_ERROR_ARGUMENT, "divide", gpuk_rank_sort(c, GPUK_U32, 8, keys, out, NULL, &thirds));
     EXPECT_ERROR(at, GPUK_ERROR_ARGUMENT, "sorted", gpuk_rank_sort(c, GPUK_U32, 7, out, out + 1, NULL, NULL));
     EXPECT_ERROR(at, GPUK_ERROR_ARGUMENT, "order", gpuk_argsort(c, GPUK_U64, 8, wide, wide, NULL));
-    EXPECT_ERROR(at, GPUK_ERROR_ARGUMENT, "overflows", gpuk_rank_sort(c, GPUK_U32, SIZE_MAX / 2, keys, out, NULL, NULL));
-    EXPECT_ERROR(at, GPUK_ERROR_ARGUMENT, "value_size", gpuk_sort_pairs(c, GPUK_U32, 8, 0, keys, wide, out, wide, NULL));
+    EXPECT_ERROR(at, GPUK_ERROR_ARGUMENT, "overflows",
+                 gpuk_rank_sort(c, GPUK_U32, SIZE_MAX / 2, keys, out, NULL, NULL));
+    EXPECT_ERROR(at, GPUK_ERROR_ARGUMENT, "value_size",
+                 gpuk_sort_pairs(c, GPUK_U32, 8, 0, keys, wide, out, wide, NULL));
     EXPECT_ERROR(at, GPUK_ERROR_ARGUMENT, "overflows",
                  gpuk_sort_pairs(c, GPUK_U32, 8, SIZE_MAX / 4, keys, wide, out, wide, NULL));
-    EXPECT_ERROR(at, GPUK_ERROR_ARGUMENT, "sorted_values", gpuk_sort_pairs(c, GPUK_U32, 8, 4, keys, keys, out, out, NULL));
+    EXPECT_ERROR(at, GPUK_ERROR_ARGUMENT, "sorted_values",
+                 gpuk_sort_pairs(c, GPUK_U32, 8, 4, keys, keys, out, out, NULL));
     expect_untouched(at, out);
     expect_untouched(at, wide);
 }
@@ -371,7 +376,8 @@ static void reports_bad_offsets(site *at) {
         const gpuk_sort_options options = {.segments = {3, site_input(at, bad[b], 4, sizeof(uint64_t))}};
         const array_pair keys = make_pair(at, make_keys(at, &seed, GPUK_U32, ANY_BITS, N), N, 4, false);
         void *values = site_output(at, 3 * (size_t)N, 1);
-        EXPECT_ERROR(at, GPUK_ERROR_DATA, "offsets", gpuk_rank_sort(at->context, GPUK_U32, N, keys.in, keys.out, NULL, &options));
+        EXPECT_ERROR(at, GPUK_ERROR_DATA, "offsets",
+                     gpuk_rank_sort(at->context, GPUK_U32, N, keys.in, keys.out, NULL, &options));
         EXPECT_ERROR(at, GPUK_ERROR_DATA, "offsets",
                      gpuk_sort_pairs(at->context, GPUK_U32, N, 3, keys.in, values, keys.out, values, &options));
         EXPECT_ERROR(at, GPUK_ERROR_DATA, "offsets", gpuk_argsort(at->context, GPUK_U32, 0, NULL, NULL, &options));

@@ -63,7 +63,8 @@ gpuk_status gpuk_sort_pairs(gpuk_context *context, gpuk_type type, size_t n, siz
                             .values = values,
                             .sorted_values = sorted_values};
     declare_sorted(&call, &problem, begin_sort(&call, &problem, options));
-    require(&call, value_size > 0 || n == 0, "value_size is 0; it must be at least 1 (gpuk_rank_sort sorts keys alone)");
+    require(&call, value_size > 0 || n == 0,
+            "value_size is 0; it must be at least 1 (gpuk_rank_sort sorts keys alone)");
     const size_t bytes = require_product(&call, "n x value_size", n, value_size);
     const call_array *input = call_reads(&call, "values", (void *)&problem.values, bytes, 1);
     allow_in_place(call_writes(&call, "sorted_values", (void *)&problem.sorted_values, bytes, 1), input);

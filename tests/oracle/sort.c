@@ -5,8 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-
-
 /* One of the three fields holds the key, and the others are zero. */
 typedef struct entry {
     double real;
@@ -33,7 +31,8 @@ static entry make_entry(gpuk_type type, const void *keys, size_t i) {
 }
 
 static bool is_smaller(const entry *a, const entry *b) {
-    return a->real < b->real || (isnan(b->real) && !isnan(a->real)) || a->integer < b->integer || a->natural < b->natural;
+    return a->real < b->real || (isnan(b->real) && !isnan(a->real)) || a->integer < b->integer ||
+           a->natural < b->natural;
 }
 
 static void merge_sort(entry *entries, size_t n, bool descending, entry *spare) {

@@ -33,8 +33,9 @@ static void sort_with_thrust(Queue &queue, const sort_problem &problem) {
     if (p.segments.count > 1) {
         thrust::for_each_n(policy, indices(), p.n, [=] __device__(size_t i) {
             const uint64_t *offsets = p.segments.offsets;
-            codes[i] = offsets ? thrust::upper_bound(thrust::seq, offsets, offsets + p.segments.count, order[i]) - offsets
-                               : order[i] / (p.n / p.segments.count);
+            codes[i] = offsets
+                           ? thrust::upper_bound(thrust::seq, offsets, offsets + p.segments.count, order[i]) - offsets
+                           : order[i] / (p.n / p.segments.count);
         });
         thrust::stable_sort_by_key(policy, codes, codes + p.n, order);
     }

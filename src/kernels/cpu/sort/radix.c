@@ -237,7 +237,8 @@ radix_workspace *radix_take_workspace(backend_queue *queue) {
     return scratch_take(queue, queue->thread_count, sizeof(slice));
 }
 
-void radix_sort_segments(backend_queue *queue, radix_workspace *workspace, const radix_arrays *arrays, size_t n, gpuk_segments segments) {
+void radix_sort_segments(backend_queue *queue, radix_workspace *workspace, const radix_arrays *arrays, size_t n,
+                         gpuk_segments segments) {
     team t = {.queue = queue, .arrays = arrays, .slices = workspace};
     part_list list = {
         .arrays = arrays, .bounds = segments.offsets, .count = segments.count, .equal_length = n / segments.count};

@@ -16,6 +16,7 @@ typedef struct slice radix_workspace;
 radix_workspace *radix_take_workspace(backend_queue *queue);
 
 /* Sorts each segment of the n codes. */
-void radix_sort_segments(backend_queue *queue, radix_workspace *workspace, const radix_arrays *arrays, size_t n, gpuk_segments segments);
+void radix_sort_segments(backend_queue *queue, radix_workspace *workspace, const radix_arrays *arrays, size_t n,
+                         gpuk_segments segments);
 
 #endif

@@ -22,21 +22,19 @@ struct Cargo {
     __host__ __device__ bool exists() const { return delivery != Delivery::NONE; }
 
     __device__ uint64_t fetch(uint64_t index) const {
-        if (from == nullptr) {
+        if (from == nullptr)
             return index;
-        }
         return delivery == Delivery::STORE_32 ? static_cast<const uint32_t *>(from)[index]
                                               : static_cast<const uint64_t *>(from)[index];
     }
 
     __device__ void deliver(uint64_t place, uint64_t item) const {
-        if (delivery == Delivery::STORE_32) {
+        if (delivery == Delivery::STORE_32)
             static_cast<uint32_t *>(to)[place] = static_cast<uint32_t>(item);
-        } else if (delivery == Delivery::STORE_64) {
+        else if (delivery == Delivery::STORE_64)
             static_cast<uint64_t *>(to)[place] = item;
-        } else if (delivery == Delivery::RANK) {
+        else if (delivery == Delivery::RANK)
             static_cast<uint64_t *>(to)[item] = place;
-        }
     }
 };
 
@@ -47,9 +45,8 @@ struct Results {
     Cargo cargo;
 
     __device__ void put(uint64_t place, Bits key, uint64_t item) const {
-        if (sorted != nullptr) {
+        if (sorted != nullptr)
             sorted[place] = key;
-        }
         cargo.deliver(place, item);
     }
 };
@@ -61,7 +58,8 @@ inline Cargo cargo_of(const sort_problem &problem) {
     if (problem.order)
         return {nullptr, problem.order, Delivery::STORE_64};
     if (problem.sorted_values)
-        return {problem.values, problem.sorted_values, problem.value_size == 4 ? Delivery::STORE_32 : Delivery::STORE_64};
+        return {problem.values, problem.sorted_values,
+                problem.value_size == 4 ? Delivery::STORE_32 : Delivery::STORE_64};
     return {nullptr, nullptr, Delivery::NONE};
 }
 

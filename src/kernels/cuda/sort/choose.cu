@@ -8,8 +8,8 @@ namespace gpuk {
 namespace {
 
 // Where one method overtakes the one before it.
-constexpr size_t MOST_BY_SEARCHING = 1 << 15;
-constexpr size_t MOST_BY_MERGING = 1 << 17;
+constexpr size_t MOST_BY_SEARCHING = 1 << 14;
+constexpr size_t MOST_BY_MERGING = 1 << 16;
 
 void choose_and_sort(Queue &queue, const sort_problem &problem, const int *bad_offsets) {
     const size_t n = problem.n;
@@ -62,7 +62,8 @@ void sort_then_gather(Queue &queue, const sort_problem &problem, const int *bad_
 gpuk_status cuda_sort(backend_queue *base, const sort_problem *problem) {
     using namespace gpuk;
     return guarded(base, [&](Queue &queue) {
-        const int *bad_offsets = problem->segments.offsets ? check_offsets(queue, problem->segments, problem->n) : nullptr;
+        const int *bad_offsets =
+            problem->segments.offsets ? check_offsets(queue, problem->segments, problem->n) : nullptr;
         if (problem->n == 0)
             return;
         if (problem->sorted_values && !values_are_words(*problem))

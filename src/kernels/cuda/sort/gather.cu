@@ -29,7 +29,8 @@ void gather_values(Queue &queue, size_t n, size_t value_size, const void *from, 
         if (value_size % sizeof(Word) != 0 || !is_aligned(from, sizeof(Word)) || !is_aligned(to, sizeof(Word)))
             return false;
         const size_t words = value_size / sizeof(Word);
-        const size_t blocks = std::min<size_t>(ceil_div(n * words, THREADS), resident_blocks(queue, gather<Word>, THREADS));
+        const size_t blocks =
+            std::min<size_t>(ceil_div(n * words, THREADS), resident_blocks(queue, gather<Word>, THREADS));
         launch(queue, gather<Word>, Shape(blocks, THREADS), n, words, static_cast<const Word *>(from), order,
                static_cast<Word *>(to), bad_offsets);
         return true;

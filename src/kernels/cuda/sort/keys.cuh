@@ -28,6 +28,7 @@ struct KeyOrder {
 
     __host__ __device__ Bits encode(Bits key) const { return (flip_negative(key) ^ reverse) + offset; }
     __host__ __device__ Bits decode(Bits code) const { return flip_negative((code - offset) ^ reverse); }
+    __host__ __device__ Bits last_key() const { return decode(LAST_CODE<Bits>); }
 
     __host__ __device__ Bits flip_negative(Bits bits) const {
         const auto sign_everywhere = static_cast<std::make_signed_t<Bits>>(bits) >> (8 * sizeof(Bits) - 1);
@@ -46,6 +47,12 @@ struct StableOrder {
         const Bits magnitude = key & magnitude_mask;
         const Bits number = magnitude == key ? magnitude : Bits{0} - magnitude;
         return (magnitude > last_number ? ~SIGN_BIT<Bits> : number) ^ flip;
+    }
+
+    // A key that nothing goes after. For floats that is a NaN, or -infinity when descending.
+    __host__ __device__ Bits last_key() const {
+        const bool descending_floats = last_number == INFINITY_BITS<Bits> && flip != SIGN_BIT<Bits>;
+        return descending_floats ? SIGN_BIT<Bits> | INFINITY_BITS<Bits> : ~flip;
     }
 };
 
@@ -67,9 +74,8 @@ KeyOrder<Bits> key_order(gpuk_type type, bool descending) {
 template <class Bits>
 StableOrder<Bits> stable_order(gpuk_type type, bool descending) {
     const Bits flip = (is_unsigned_key(type) ? 0 : SIGN_BIT<Bits>)^(descending ? ~Bits{0} : 0);
-    if (is_float_key(type)) {
+    if (is_float_key(type))
         return {~SIGN_BIT<Bits>, INFINITY_BITS<Bits>, flip};
-    }
     return {~Bits{0}, ~Bits{0}, flip};
 }
 

@@ -22,8 +22,8 @@ bool sampling_takes(const Queue &queue, const sort_problem &problem);
 void sort_by_sampling(Queue &queue, const sort_problem &problem);
 
 // Segments of up to LONGEST_ROW keys are rows, and longer ones go to the radix sort. Given ragged segments, each
-// method takes its own and leaves the rest. `room` is scratch memory for n keys, and at least LONGEST_ROW; `bad_offsets` is from check_offsets,
-// and nullptr for equal segments.
+// method takes its own and leaves the rest. `room` is scratch memory for n keys, and at least LONGEST_ROW;
+// `bad_offsets` is from check_offsets, and nullptr for equal segments.
 constexpr size_t LONGEST_ROW = 8192;
 void sort_equal_rows(Queue &queue, const sort_problem &problem);
 void sort_ragged_rows(Queue &queue, const sort_problem &problem, void *room, const int *bad_offsets);

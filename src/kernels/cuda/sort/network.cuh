@@ -51,9 +51,8 @@ __device__ Item<WORDS> smaller_or_larger(bool want_smaller, const Item<WORDS> &a
         const bool take_b = less(b, a) == want_smaller;
         Item<WORDS> chosen;
 #pragma unroll
-        for (int w = 0; w < WORDS; w++) {
+        for (int w = 0; w < WORDS; w++)
             chosen.word[w] = take_b ? b.word[w] : a.word[w];
-        }
         return chosen;
     }
 }
@@ -76,9 +75,8 @@ __device__ __forceinline__ void sort_own_items(Items<WORDS> &items) {
             for (int i = 0; i < ITEMS; i++) {
                 const int other = i + (1 << step);
                 const bool same_merge = i >> (level + 1) == other >> (level + 1);
-                if (same_merge && (i >> step & 1) == (step < level ? 1 : 0)) {
+                if (same_merge && (i >> step & 1) == (step < level ? 1 : 0))
                     order_pair(items[i], items[other]);
-                }
             }
         }
     }
@@ -90,11 +88,9 @@ __device__ __forceinline__ void merge_own_items(Items<WORDS> &items) {
 #pragma unroll
     for (int distance = ITEMS / 2; distance > 0; distance /= 2) {
 #pragma unroll
-        for (int i = 0; i < ITEMS; i++) {
-            if ((i & distance) == 0) {
+        for (int i = 0; i < ITEMS; i++)
+            if ((i & distance) == 0)
                 order_pair(items[i], items[i + distance]);
-            }
-        }
     }
 }
 
@@ -105,9 +101,8 @@ __device__ __forceinline__ Items<WORDS> fetch_by_shuffle(const Items<WORDS> &ite
 #pragma unroll
     for (int i = 0; i < ITEMS; i++) {
 #pragma unroll
-        for (int w = 0; w < WORDS; w++) {
+        for (int w = 0; w < WORDS; w++)
             theirs[i].word[w] = __shfl_xor_sync(ALL_LANES, items[i].word[w], partner_mask);
-        }
     }
     return theirs;
 }
@@ -121,14 +116,12 @@ __device__ __forceinline__ Items<WORDS> fetch_through_shared(const Items<WORDS> 
     for (int w = 0; w < WORDS; w++) {
         __syncthreads();
 #pragma unroll
-        for (int i = 0; i < ITEMS; i++) {
+        for (int i = 0; i < ITEMS; i++)
             slots[threadIdx.x * SLOTS + i] = items[i].word[w];
-        }
         __syncthreads();
 #pragma unroll
-        for (int i = 0; i < ITEMS; i++) {
+        for (int i = 0; i < ITEMS; i++)
             theirs[i].word[w] = slots[(threadIdx.x ^ partner_mask) * SLOTS + i];
-        }
     }
     return theirs;
 }
@@ -138,19 +131,17 @@ template <bool MIRROR, int WORDS>
 __device__ __forceinline__ void keep_own_half(Items<WORDS> &items, const Items<WORDS> &theirs, int distance) {
     const bool earlier = (threadIdx.x & distance) == 0;
 #pragma unroll
-    for (int i = 0; i < ITEMS; i++) {
+    for (int i = 0; i < ITEMS; i++)
         items[i] = smaller_or_larger(earlier, items[i], theirs[MIRROR ? ITEMS - 1 - i : i]);
-    }
 }
 
 template <bool MIRROR, int WORDS>
 __device__ __forceinline__ void compare_threads(Items<WORDS> &items, int distance, uint32_t *slots) {
     const int partner_mask = MIRROR ? 2 * distance - 1 : distance;
-    if (distance < WARP) {
+    if (distance < WARP)
         keep_own_half<MIRROR>(items, fetch_by_shuffle(items, partner_mask), distance);
-    } else {
+    else
         keep_own_half<MIRROR>(items, fetch_through_shared(items, partner_mask, slots), distance);
-    }
 }
 
 // Afterwards thread t of a team holds places 16 t to 16 t + 15 of its row. Every thread of the warp must call this,
@@ -162,9 +153,8 @@ __device__ __forceinline__ void sort(Items<WORDS> &items, int team_size, uint32_
     for (int stretch = 1; stretch < team_size; stretch *= 2) {
         compare_threads<true>(items, stretch, slots);
 #pragma unroll 1
-        for (int distance = stretch / 2; distance > 0; distance /= 2) {
+        for (int distance = stretch / 2; distance > 0; distance /= 2)
             compare_threads<false>(items, distance, slots);
-        }
         merge_own_items(items);
     }
 }

@@ -28,7 +28,8 @@ __global__ void list_long_segments(gpuk_segments segments, Tiling tiling, const 
     if (length <= LONGEST_ROW)
         return;
     const uint64_t tiles = ceil_div(length, tiling.tile_size);
-    const uint64_t before = atomicAdd(reinterpret_cast<unsigned long long *>(tiling.listed_totals), uint64_t(1) << 32 | tiles);
+    const uint64_t before =
+        atomicAdd(reinterpret_cast<unsigned long long *>(tiling.listed_totals), uint64_t(1) << 32 | tiles);
     const auto first_tile = uint32_t(before);
     const auto number = uint32_t(before >> 32);
     tiling.listed_segments[number] = {segments.offsets[s], length, first_tile};

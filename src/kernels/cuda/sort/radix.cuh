@@ -13,11 +13,10 @@ constexpr int MAX_POSITIONS = 8;
 template <class Bits>
 __device__ uint32_t digit_of(Bits code, uint32_t position) {
     constexpr uint32_t LOW_BYTE = 0xff;
-    if constexpr (sizeof(Bits) == 4) {
+    if constexpr (sizeof(Bits) == 4)
         return __byte_perm(code, 0, 0x4440 | position);
-    } else {
+    else
         return __byte_perm(static_cast<uint32_t>(code), static_cast<uint32_t>(code >> 32), position) & LOW_BYTE;
-    }
 }
 
 struct Segment {

@@ -13,6 +13,7 @@
 #include <cuda/atomic>
 #include <cuda_pipeline.h>
 
+#include "kernels/cuda/common/hopper.cuh"
 #include "kernels/cuda/common/warp.cuh"
 #include "kernels/cuda/sort/radix.cuh"
 
@@ -21,6 +22,9 @@ namespace gpuk::radix {
 // Blocks have this many threads, or half as many where shared memory or the input is small.
 constexpr int PASS_THREADS = 512;
 constexpr int LOOK_BACK_WINDOW = 4;
+constexpr bool USE_ATOMIC = false;
+constexpr int WRITE_MODE = 0;
+constexpr int PREFETCH = 0;
 constexpr int PREFETCH_TILES_AHEAD = 64;
 
 // Keys for each thread: as many as let two blocks share a multiprocessor, in shared memory and in registers.
@@ -59,18 +63,15 @@ __device__ inline uint64_t look_back(Report *reports, uint32_t tile, uint32_t fi
     for (;;) {
         Report window[LOOK_BACK_WINDOW];
 #pragma unroll
-        for (uint32_t i = 0; i < LOOK_BACK_WINDOW; i++) {
+        for (uint32_t i = 0; i < LOOK_BACK_WINDOW; i++)
             window[i] = reports[size_t{tile - min(i + 1, tile - first_of_segment)} * DIGITS].read();
-        }
 #pragma unroll
         for (const Report report : window) {
-            if (!report.is_from(pass_number)) {
+            if (!report.is_from(pass_number))
                 break;
-            }
             start += report.amount();
-            if (report.is_end()) {
+            if (report.is_end())
                 return start;
-            }
             tile--;
         }
     }
@@ -89,20 +90,36 @@ __device__ inline uint32_t lanes_that_agree(uint32_t value, uint32_t bit) {
     return lanes;
 }
 
+// atomicAdd on shared memory by the lanes that are `active`, without the branch that an `if` would cost.
+__device__ inline uint32_t add_if(bool active, uint32_t *counter, uint32_t amount) {
+    uint32_t before = 0;
+    asm volatile("{ .reg .pred active;\n"
+                 "  setp.ne.u32 active, %1, 0;\n"
+                 "  @active atom.shared.add.u32 %0, [%2], %3; }"
+                 : "+r"(before)
+                 : "r"(uint32_t(active)), "r"(uint32_t(__cvta_generic_to_shared(counter))), "r"(amount)
+                 : "memory");
+    return before;
+}
+
 // Each lane takes the next slot for its digit, in lane order. The last lane of each digit moves the counter for all.
 __device__ inline uint32_t take_slot(uint32_t digit, uint32_t *next_slot) {
     uint32_t peers = ALL_LANES;
 #pragma unroll
-    for (uint32_t bit = 1; bit < DIGITS; bit *= 2) {
+    for (uint32_t bit = 1; bit < DIGITS; bit *= 2)
         peers &= lanes_that_agree(digit, bit);
-    }
     const uint32_t earlier_peers = __popc(peers & ((1U << lane_index()) - 1));
-    const int last_peer = WARP - 1 - __clz(static_cast<int>(peers));
-    uint32_t first_slot = 0;
-    if (lane_index() == last_peer) {
-        first_slot = atomicAdd(&next_slot[digit], earlier_peers + 1);
+    if (USE_ATOMIC) {
+        const int last_peer = WARP - 1 - __clz(int(peers));
+        const uint32_t first_slot = add_if(lane_index() == last_peer, &next_slot[digit], earlier_peers + 1);
+        return __shfl_sync(ALL_LANES, first_slot, last_peer) + earlier_peers;
     }
-    return __shfl_sync(ALL_LANES, first_slot, last_peer) + earlier_peers;
+    const uint32_t slot = next_slot[digit] + earlier_peers;
+    __syncwarp();
+    if ((peers & (ALL_LANES - 1) << lane_index()) == 0)
+        next_slot[digit] = slot + 1;
+    __syncwarp();
+    return slot;
 }
 
 __device__ inline void prefetch_l2(const void *address) {
@@ -111,10 +128,7 @@ __device__ inline void prefetch_l2(const void *address) {
 
 template <class T>
 __device__ void prefetch_tile(const void *array, const Tile &tile) {
-    constexpr uint32_t LINE = 128 / sizeof(T);
-    for (uint32_t i = threadIdx.x * LINE; i < tile.size; i += blockDim.x * LINE) {
-        prefetch_l2(static_cast<const T *>(array) + tile.begin + i);
-    }
+    if (threadIdx.x == 300) bulk_prefetch_to_l2(static_cast<const T *>(array) + tile.begin, tile.size * sizeof(T) / 16 * 16);
 }
 
 // Stands for the cargo's type where there is none.
@@ -145,19 +159,17 @@ struct TileSorter {
         const Bits *from = static_cast<const Bits *>(pass.keys_from) + tile.begin + first_index();
         const int left = static_cast<int>(tile.size - first_index());
 #pragma unroll
-        for (int i = 0; i < ITEMS; i++) {
+        for (int i = 0; i < ITEMS; i++)
             keys[i] = i * WARP < left ? __ldcs(from + i * WARP) : 0;
-        }
         uint32_t *own_counters = counters[warp_index()];
 #pragma unroll
-        for (int d = 0; d < DIGITS; d += WARP) {
+        for (int d = 0; d < DIGITS; d += WARP)
             own_counters[d + lane_index()] = 0;
-        }
         __syncwarp();
         const uint32_t position = pass.position;
 #pragma unroll
         for (int i = 0; i < ITEMS; i++) {
-            const uint32_t digit = i * WARP < left ? digit_of(order.encode(keys[i]), position) : DIGITS - 1;
+            const uint32_t digit = digit_of(order.encode(keys[i]), position) | (i * WARP < left ? 0 : DIGITS - 1);
             atomicAdd(&own_counters[digit], 1);
             digits[i / 4] = i % 4 == 0 ? digit : digits[i / 4] + (digit << i % 4 * 8);
         }
@@ -167,9 +179,8 @@ struct TileSorter {
     __device__ uint32_t sum_counters(uint32_t digit) const {
         uint32_t count = 0;
 #pragma unroll 8
-        for (uint32_t warp = 0; warp < blockDim.x / WARP; warp++) {
+        for (uint32_t warp = 0; warp < blockDim.x / WARP; warp++)
             count += counters[warp][digit];
-        }
         return digit == DIGITS - 1 ? count - (blockDim.x * ITEMS - tile.size) : count;
     }
 
@@ -184,38 +195,78 @@ struct TileSorter {
 
     // Cargo goes straight from global memory to its slot, so it takes no registers and nobody waits for it.
     __device__ void stage() const {
-        const uint64_t first = tile.begin + first_index();
-        const int left = static_cast<int>(tile.size - first_index());
-        const Item *cargo = static_cast<const Item *>(pass.cargo.from);
+        uint32_t slots[ITEMS];
 #pragma unroll
         for (int i = 0; i < ITEMS; i++) {
-            const uint32_t slot = take_slot(digit_of(digits[i / 4], i % 4), counters[warp_index()]);
-            staged_keys[slot] = keys[i];
-            if constexpr (HAS_CARGO) {
-                if (cargo == nullptr) {
-                    staged_cargo[slot] = static_cast<Item>(first) + i * WARP;
-                } else if (i * WARP < left) {
-                    __pipeline_memcpy_async(&staged_cargo[slot], cargo + first + i * WARP, sizeof(Item));
-                }
+            slots[i] = take_slot(digit_of(digits[i / 4], i % 4), counters[warp_index()]);
+            staged_keys[slots[i]] = keys[i];
+        }
+        if constexpr (HAS_CARGO) {
+            const uint64_t first = tile.begin + first_index();
+            const int left = int(tile.size - first_index());
+            const Item *cargo = static_cast<const Item *>(pass.cargo.from);
+            if (cargo) {
+#pragma unroll
+                for (int i = 0; i < ITEMS; i++)
+                    if (i * WARP < left)
+                        __pipeline_memcpy_async(&staged_cargo[slots[i]], cargo + first + i * WARP, sizeof(Item));
+                __pipeline_commit();
+            } else {
+#pragma unroll
+                for (int i = 0; i < ITEMS; i++)
+                    staged_cargo[slots[i]] = Item(first) + i * WARP;
             }
         }
-        __pipeline_commit();
     }
 
     // The key in slot s goes to s + shifts[its digit].
-    __device__ void write_out(const uint64_t *shifts) const {
+    __device__ void write_out(const uint64_t *shifts, const uint32_t *ends) const {
         const Results<Bits> results = {static_cast<Bits *>(pass.keys_to), pass.cargo};
         const uint32_t position = pass.position;
         const uint32_t size = tile.size;
-#pragma unroll 4
+        const auto shift_of = [&](Bits key) { return WRITE_MODE == 1 ? tile.begin : shifts[digit_of(order.encode(key), position)]; };
+        const bool plain = !HAS_CARGO || results.cargo.delivery == (CARGO_SIZE == 4 ? Delivery::STORE_32 : Delivery::STORE_64);
+        if (size == blockDim.x * ITEMS && plain && results.sorted) {
+            if (WRITE_MODE >= 8) {
+                Bits *keys_to = results.sorted;
+                Item *cargo_to = static_cast<Item *>(results.cargo.to);
+                int slot = warp_index() * WARP * ITEMS;
+                const int end = slot + WARP * ITEMS;
+                while (slot < end) {
+                    const uint32_t d = digit_of(order.encode(staged_keys[slot]), position);
+                    const int run_end = min(int(ends[d]), end);
+                    const uint64_t shift = shifts[d];
+#pragma unroll 1
+                    for (int s = slot - ((slot + int(shift)) & (WRITE_MODE - 1)); s < run_end; s += WARP) {
+                        const int m = s + lane_index();
+                        if (m >= slot && m < run_end) {
+                            __stwb(keys_to + shift + m, staged_keys[m]);
+                            if constexpr (HAS_CARGO) __stwb(cargo_to + shift + m, staged_cargo[m]);
+                        }
+                    }
+                    slot = run_end;
+                }
+                return;
+            }
+            Bits *keys_to = results.sorted + first_index();
+            Item *cargo_to = static_cast<Item *>(results.cargo.to) + first_index();
+#pragma unroll
+            for (int i = 0; i < ITEMS; i++) {
+                const Bits key = staged_keys[first_index() + i * WARP];
+                const uint64_t shift = shift_of(key);
+                __stwb(keys_to + shift + i * WARP, key);
+                if constexpr (HAS_CARGO)
+                    __stwb(cargo_to + shift + i * WARP, staged_cargo[first_index() + i * WARP]);
+            }
+            return;
+        }
+#pragma unroll 2
         for (uint32_t slot = threadIdx.x; slot < size; slot += blockDim.x) {
             const Bits key = staged_keys[slot];
-            const uint64_t place = slot + shifts[digit_of(order.encode(key), position)];
-            if constexpr (HAS_CARGO) {
-                results.put(place, key, staged_cargo[slot]);
-            } else {
-                results.sorted[place] = key;
-            }
+            if constexpr (HAS_CARGO)
+                results.put(slot + shift_of(key), key, staged_cargo[slot]);
+            else
+                results.sorted[slot + shift_of(key)] = key;
         }
     }
 };
@@ -227,6 +278,7 @@ __device__ __forceinline__ void sort_tile(const Pass &pass, const Tile &tile, ui
     using Sorter = TileSorter<Bits, Item>;
     extern __shared__ uint64_t dynamic_shared[];
     __shared__ uint64_t shifts[DIGITS];
+    __shared__ uint32_t ends[DIGITS];
     __shared__ uint32_t warp_totals[PASS_THREADS / WARP];
     auto *counters = reinterpret_cast<uint32_t (*)[DIGITS]>(dynamic_shared);
     auto *staged_keys = reinterpret_cast<Bits *>(counters + blockDim.x / WARP);
@@ -240,13 +292,11 @@ __device__ __forceinline__ void sort_tile(const Pass &pass, const Tile &tile, ui
     const bool has_digit = digit < DIGITS;
     const bool opens_segment = tile_number == tile.first_of_segment;
     const uint32_t count = has_digit ? sorter.sum_counters(digit) : 0;
-    if (has_digit && !opens_segment) {
+    if (has_digit && !opens_segment)
         reports[size_t{tile_number} * DIGITS + digit].publish(pass.number, count);
-    }
     const uint32_t first_slot = block_exclusive_sum(count, warp_totals).before;
-    if (has_digit) {
+    if (has_digit)
         sorter.turn_counters_into_slots(digit, first_slot);
-    }
     __syncthreads();
 
     sorter.stage();
@@ -257,11 +307,12 @@ __device__ __forceinline__ void sort_tile(const Pass &pass, const Tile &tile, ui
                                    : look_back(reports + digit, tile_number, tile.first_of_segment, pass.number);
         reports[size_t{tile_number} * DIGITS + digit].publish(pass.number, Report::IS_END | (start + count));
         shifts[digit] = start - first_slot;
+        if (WRITE_MODE >= 8) ends[digit] = first_slot + count;
     }
     __pipeline_wait_prior(0);
     __syncthreads();
 
-    sorter.write_out(shifts);
+    sorter.write_out(shifts, ends);
 }
 
 // One cooperative launch makes all the passes of a route. Blocks draw tiles by ticket, so every tile that one waits
@@ -275,26 +326,22 @@ __global__ __launch_bounds__(PASS_THREADS, 2) void make_passes(Route *route, Sta
     __shared__ uint32_t ticket;
     const uint32_t tiles = tiling.totals().tiles;
     for (uint32_t p = 0; p < route->length; p++) {
-        if (p > 0) {
+        if (p > 0)
             cooperative_groups::this_grid().sync();
-        }
-        if (threadIdx.x == 0) {
+        if (threadIdx.x == 0)
             pass = route->passes[p];
-        }
         for (;;) {
             if (threadIdx.x == 0) {
                 ticket = atomicAdd(&route->next_tile[p], 1);
                 tile = tiling.tile(min(ticket, tiles - 1));
-                tile_ahead = tiling.tile(min(ticket + PREFETCH_TILES_AHEAD, tiles - 1));
+                if (PREFETCH & 1) tile_ahead = tiling.tile(min(ticket + PREFETCH_TILES_AHEAD, tiles - 1));
             }
             __syncthreads();
-            if (ticket >= tiles) {
+            if (ticket >= tiles)
                 break;
-            }
-            prefetch_tile<Bits>(pass.keys_from, tile_ahead);
-            if (pass.cargo.from != nullptr) {
+            if (PREFETCH & 1) prefetch_tile<Bits>(pass.keys_from, tile_ahead);
+            if ((PREFETCH & 2) && pass.cargo.from != nullptr)
                 prefetch_tile<Item>(pass.cargo.from, tile);
-            }
             sort_tile<Bits, Item>(pass, tile, ticket, order, starts, reports);
             __syncthreads();
         }

@@ -25,9 +25,8 @@ struct Position {
 
 // The lowest position of a promising sort by high digits, or 0 if there is none.
 __device__ inline int choose_lowest_sorted(const Position (&positions)[MAX_POSITIONS], uint32_t varying, uint64_t n) {
-    if (varying == 0 || positions[__ffs(static_cast<int>(varying)) - 1].chance_of_tie > NEARLY_EVEN) {
+    if (varying == 0 || positions[__ffs(static_cast<int>(varying)) - 1].chance_of_tie > NEARLY_EVEN)
         return 0;
-    }
     auto expected_group = static_cast<float>(n);
     for (int p = MAX_POSITIONS - 1; p > 0; p--) {
         expected_group *= positions[p].chance_of_tie;
@@ -64,9 +63,8 @@ __device__ inline uint32_t lay_route(Route &route, uint32_t positions, const Arr
         keys = pass.keys_to;
         cargo = pass.cargo.to;
         into_spare = !into_spare;
-        if (i > 0 || !repeat_first) {
+        if (i > 0 || !repeat_first)
             positions &= positions - 1;
-        }
     }
     return length;
 }
@@ -75,9 +73,8 @@ __device__ inline void make_plan(Plan &plan, const Position (&positions)[MAX_POS
                                  const Tiling &tiling, const Arrays &arrays) {
     const bool whole_array = tiling.is_whole_array();
     uint32_t varying = 0;
-    for (int p = 0; p < key_size; p++) {
+    for (int p = 0; p < key_size; p++)
         varying |= !whole_array || positions[p].varies ? 1U << p : 0;
-    }
     const bool may_finish = whole_array && key_size == MAX_POSITIONS;
     const int lowest = may_finish ? choose_lowest_sorted(positions, varying, tiling.segment_length) : 0;
     if (lowest == 0) {
@@ -92,12 +89,11 @@ __device__ inline void make_plan(Plan &plan, const Position (&positions)[MAX_POS
 
 // A block takes a segment, a warp a position, and a lane eight digits.
 __global__ __launch_bounds__(PLAN_THREADS) void plan_passes(uint64_t *counts, int key_size, Tiling tiling,
-                                                                        Arrays arrays, Plan *plan) {
+                                                            Arrays arrays, Plan *plan) {
     constexpr int SHARE = DIGITS / WARP;
     __shared__ Position positions[MAX_POSITIONS];
-    if (blockIdx.x >= tiling.totals().segments) {
+    if (blockIdx.x >= tiling.totals().segments)
         return;
-    }
     const Segment segment = tiling.segment(blockIdx.x);
     uint64_t *mine = counts + size_t{blockIdx.x} * key_size * DIGITS + threadIdx.x * SHARE;
     uint64_t count[SHARE];
@@ -120,13 +116,11 @@ __global__ __launch_bounds__(PLAN_THREADS) void plan_passes(uint64_t *counts, in
 
     const auto n = static_cast<float>(segment.length);
     const Position position = {warp_sum(squares) / (n * n), __any_sync(ALL_LANES, holds_all) == 0};
-    if (lane_index() == 0) {
+    if (lane_index() == 0)
         positions[warp_index()] = position;
-    }
     __syncthreads();
-    if (blockIdx.x == 0 && threadIdx.x == 0) {
+    if (blockIdx.x == 0 && threadIdx.x == 0)
         make_plan(*plan, positions, key_size, tiling, arrays);
-    }
 }
 
 } // namespace gpuk::radix

@@ -10,14 +10,14 @@
 namespace gpuk {
 namespace {
 
-constexpr int THREADS = 512;
+constexpr int THREADS = 256;
 constexpr int KEYS_PER_WARP = 2;
 constexpr int KEYS_PER_BLOCK = THREADS / WARP * KEYS_PER_WARP;
 constexpr int MAX_KEYS = RANK_COUNT_MAX_KEYS;
 
 template <class Bits>
 __global__ __launch_bounds__(THREADS) void rank_by_counting(const Bits *keys, uint32_t n, StableOrder<Bits> order,
-                                                Results<Bits> results) {
+                                                            Results<Bits> results) {
     __shared__ Bits codes[MAX_KEYS];
     const uint32_t lane = lane_index();
     const uint32_t first = blockIdx.x * KEYS_PER_BLOCK + warp_index() * KEYS_PER_WARP;
@@ -34,26 +34,31 @@ __global__ __launch_bounds__(THREADS) void rank_by_counting(const Bits *keys, ui
 
     // A tie goes to the earlier key. Only in the keys' own row of 32 does that depend on the lane.
     const uint32_t own_row = first / WARP * WARP;
+    Bits code[KEYS_PER_WARP];
+    uint32_t before[KEYS_PER_WARP];
+#pragma unroll
+    for (uint32_t k = 0; k < KEYS_PER_WARP; k++) {
+        code[k] = codes[first + k];
+        const Bits neighbour = codes[own_row + lane];
+        before[k] = own_row + lane < first + k ? neighbour <= code[k] : neighbour < code[k];
+    }
+#pragma unroll 8
+    for (uint32_t row = 0; row < own_row; row += WARP)
+        for (int k = 0; k < KEYS_PER_WARP; k++)
+            before[k] += codes[row + lane] <= code[k];
+#pragma unroll 8
+    for (uint32_t row = own_row + WARP; row < n; row += WARP)
+        for (int k = 0; k < KEYS_PER_WARP; k++)
+            before[k] += codes[row + lane] < code[k];
+
     uint32_t own_rank = 0;
 #pragma unroll
     for (uint32_t k = 0; k < KEYS_PER_WARP; k++) {
-        const Bits code = codes[first + k];
-        const Bits neighbour = codes[own_row + lane];
-        uint32_t before = neighbour < code || (neighbour == code && own_row + lane < first + k) ? 1 : 0;
-#pragma unroll 8
-        for (uint32_t row = 0; row < own_row; row += WARP) {
-            before += codes[row + lane] <= code ? 1 : 0;
-        }
-#pragma unroll 8
-        for (uint32_t row = own_row + WARP; row < n; row += WARP) {
-            before += codes[row + lane] < code ? 1 : 0;
-        }
-        const uint32_t rank = warp_sum(before);
+        const uint32_t rank = warp_sum(before[k]);
         own_rank = lane == k ? rank : own_rank;
     }
-    if (writes) {
+    if (writes)
         results.put(own_rank, own_key, own_item);
-    }
 }
 
 } // namespace

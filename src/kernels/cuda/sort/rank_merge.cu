@@ -33,14 +33,12 @@ __device__ uint32_t count_before(const Runs<Bits> &runs, uint32_t first, uint32_
     }
     const auto advance = [&](uint32_t step) {
 #pragma unroll
-        for (uint32_t i = 0; i < BATCH; i++) {
-            at[i] += __ldg(runs.codes + step - 1 + at[i]) <= limit[i] ? step : 0;
-        }
+        for (uint32_t i = 0; i < BATCH; i++)
+            at[i] += __ldg(runs.codes + (step - 1 + at[i])) <= limit[i] ? step : 0;
     };
 #pragma unroll 1
-    for (uint32_t step = RUN / 2; step > 0; step /= 2) {
+    for (uint32_t step = RUN / 2; step > 0; step /= 2)
         advance(step);
-    }
     advance(1);
 
     uint32_t before = 0;
@@ -56,16 +54,14 @@ __device__ uint32_t count_before(const Runs<Bits> &runs, uint32_t first, uint32_
 template <class Bits>
 __global__ __launch_bounds__(THREADS) void merge(Runs<Bits> runs, uint32_t n, Results<Bits> results) {
     const uint32_t index = blockIdx.x * THREADS + threadIdx.x;
-    if (index >= n) {
+    if (index >= n)
         return;
-    }
     const Bits code = runs.codes[index];
     const Bits key = runs.keys[index];
     const uint64_t item = results.cargo.fetch(index);
     uint32_t place = index % RUN;
-    for (uint32_t first = 0; first < runs.count && runs.count > 1; first += BATCH) {
+    for (uint32_t first = 0; first < runs.count && runs.count > 1; first += BATCH)
         place += count_before(runs, first, index / RUN, code);
-    }
     results.put(place, key, item);
 }
 
@@ -75,7 +71,8 @@ void sort_by_merging(Queue &queue, const sort_problem &problem) {
     with_key_bits(problem, [&](auto zero) {
         using Bits = decltype(zero);
         const size_t n = problem.n;
-        const Runs<Bits> runs = {scratch<Bits>(queue, round_up(n, RUN)), scratch<Bits>(queue, n), uint32_t(ceil_div(n, RUN))};
+        const Runs<Bits> runs = {scratch<Bits>(queue, round_up(n, RUN)), scratch<Bits>(queue, n),
+                                 uint32_t(ceil_div(n, RUN))};
         Results<Bits> results = results_of<Bits>(problem);
         uint64_t *run_cargo = results.cargo.exists() ? scratch<uint64_t>(queue, n) : nullptr;
 

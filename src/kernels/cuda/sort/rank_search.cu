@@ -26,113 +26,118 @@ __host__ __device__ constexpr int padded(int index) {
     return index + index / WARP;
 }
 
-// Sums term(j) over all owned keys j, with the helpers of one key sharing the work.
-template <class Term>
-__device__ uint32_t sum_over_owned(Term term) {
-    uint32_t sum = 0;
+// The place of owned key `own` among the owned keys. Its helpers share the comparisons.
+template <class Bits>
+__device__ uint32_t rank_among_owned(const Bits *unsorted, int own) {
+    const Bits code = unsorted[own];
+    const int helper = int(threadIdx.x % HELPERS);
+    uint32_t rank = 0;
 #pragma unroll
-    for (uint32_t j = 0; j < OWNED; j += HELPERS) {
-        sum += term(j + threadIdx.x % HELPERS);
+    for (int j = 0; j < OWNED; j += HELPERS) {
+        const Bits other = unsorted[helper + j];
+        rank += (other < code) | ((other == code) & (j < own - helper));
     }
 #pragma unroll
-    for (int distance = 1; distance < HELPERS; distance *= 2) {
-        sum += __shfl_xor_sync(ALL_LANES, sum, distance);
-    }
-    return sum;
+    for (int distance = 1; distance < HELPERS; distance *= 2)
+        rank += __shfl_xor_sync(ALL_LANES, rank, distance);
+    return rank;
 }
 
 template <class Bits>
 struct Batch {
     Bits keys[BATCH];
 
-    __device__ Batch(const Bits *from, uint32_t first, uint32_t end) {
+    __device__ Batch(const Bits *from, int first, int end) {
 #pragma unroll
-        for (int i = 0; i < BATCH; i++) {
-            keys[i] = from[min(first + i * THREADS, end - 1)];
-        }
+        for (int i = 0; i < BATCH; i++)
+            keys[i] = i * THREADS < end - first ? (from + first)[i * THREADS] : 0;
     }
 };
 
-// Keys from `first_owned` on go after owned keys that they tie with, so they search as if they were one larger.
+// Offsets are in bytes, which saves an instruction in each step of a search.
+template <class T>
+__device__ T &at_offset(T *array, uint32_t bytes) {
+    return *reinterpret_cast<T *>(reinterpret_cast<char *>(array) + bytes);
+}
+
+// The gaps that are counted lie before each owned key. The spare slots take the keys that must not count.
+constexpr int NO_GAP = WARP;
+
 template <class Bits>
-__device__ void count_in_gaps(const Batch<Bits> &batch, uint32_t first, uint32_t end, uint32_t first_owned,
-                              StableOrder<Bits> order, const Bits *sorted, uint32_t *gaps) {
+__device__ void count_in_gaps(const Batch<Bits> &batch, int first, int end, int first_owned, StableOrder<Bits> order,
+                              Bits *sorted, uint32_t *gaps) {
     const Bits largest = sorted[padded(OWNED - 1)];
     Bits probe[BATCH];
     bool counts[BATCH];
-    const Bits *gap[BATCH];
+    uint32_t offset[BATCH] = {};
 #pragma unroll
     for (int i = 0; i < BATCH; i++) {
-        const uint32_t index = first + i * THREADS;
         const Bits code = order.encode(batch.keys[i]);
-        const bool earlier = index < first_owned;
-        counts[i] = earlier ? code <= largest : code < largest && index >= first_owned + OWNED && index < end;
-        probe[i] = earlier ? code : code + 1;
-        gap[i] = sorted;
+        // A later key goes after the owned keys that it ties with, so it searches as if it were one larger.
+        const bool earlier = i * THREADS < first_owned - first;
+        const bool later = (i * THREADS >= first_owned + OWNED - first) & (i * THREADS < end - first);
+        counts[i] = (earlier & (code <= largest)) | (later & (code < largest));
+        probe[i] = code + !earlier;
     }
 #pragma unroll
     for (int step = OWNED / 2; step > 0; step /= 2) {
 #pragma unroll
-        for (int i = 0; i < BATCH; i++) {
-            if (gap[i][padded(step - 1)] < probe[i]) {
-                gap[i] += padded(step);
-            }
-        }
+        for (int i = 0; i < BATCH; i++)
+            if (at_offset(sorted + padded(step - 1), offset[i]) < probe[i])
+                offset[i] += padded(step) * sizeof(Bits);
     }
 #pragma unroll
-    for (int i = 0; i < BATCH; i++) {
-        if (counts[i]) {
-            atomicAdd(&gaps[gap[i] - sorted], 1);
-        }
-    }
+    for (int i = 0; i < BATCH; i++)
+        atomicAdd(&at_offset(gaps, counts[i] ? offset[i] / (sizeof(Bits) / 4) : NO_GAP * 4), 1);
 }
 
-// Sorts each run of `run_length` keys, a multiple of OWNED, on its own. If `codes` is given, the sorted codes go there
-// too, with LAST_CODE from n to the end of the grid.
+// Sorts each run of keys on its own; blockIdx.y says which. If `codes` is given, the sorted codes go there too, with
+// LAST_CODE from n to the end of the grid.
 template <class Bits>
-__global__ __launch_bounds__(THREADS) void rank_by_searching(const Bits *keys, uint32_t n, uint32_t run_length,
-                                                StableOrder<Bits> order, Results<Bits> results, Bits *codes) {
+__global__ __launch_bounds__(THREADS) void rank_by_searching(const Bits *keys, int n, StableOrder<Bits> order,
+                                                             Results<Bits> results, Bits *codes) {
     __shared__ Bits unsorted[OWNED];
     __shared__ Bits sorted[padded(OWNED)];
+    __shared__ int origins[OWNED];
     __shared__ uint32_t gaps[padded(OWNED)];
-    const uint32_t first_owned = blockIdx.x * OWNED;
-    const uint32_t begin = first_owned / run_length * run_length;
-    const uint32_t end = min(begin + run_length, n);
-    const uint32_t own = threadIdx.x / HELPERS;
-    const bool exists = first_owned + own < n;
-    const bool leads = threadIdx.x % HELPERS == 0;
+    __shared__ uint32_t warp_totals[THREADS / WARP];
+    const int t = int(threadIdx.x);
+    const int begin = int(blockIdx.y * gridDim.x) * OWNED;
+    const int end = min(begin + int(gridDim.x) * OWNED, n);
+    const int first_owned = begin + int(blockIdx.x) * OWNED;
 
-    const Bits key = keys[min(first_owned + own, n - 1)];
-    const uint64_t item = exists && leads ? results.cargo.fetch(first_owned + own) : 0;
-    Batch<Bits> next(keys, begin + threadIdx.x, end);
-    const Bits code = exists ? order.encode(key) : LAST_CODE<Bits>;
-    if (leads) {
-        unsorted[own] = code;
-        gaps[padded(own)] = 0;
+    Batch<Bits> next(keys, begin + t, end);
+    if (t < OWNED)
+        unsorted[t] = first_owned + t < n ? order.encode(keys[first_owned + t]) : LAST_CODE<Bits>;
+    if (t < padded(OWNED))
+        gaps[t] = 0;
+    __syncthreads();
+
+    const int own = t / HELPERS;
+    const uint32_t rank = rank_among_owned(unsorted, own);
+    if (t % HELPERS == 0) {
+        sorted[padded(rank)] = unsorted[own];
+        origins[rank] = first_owned + own;
     }
     __syncthreads();
 
-    const uint32_t rank = sum_over_owned([&](uint32_t j) { return j < own ? unsorted[j] <= code : unsorted[j] < code; });
-    if (leads) {
-        sorted[padded(rank)] = code;
-    }
-    __syncthreads();
-
-    for (uint32_t first = begin + threadIdx.x; first < end; first += BATCH * THREADS) {
+    // From here on, thread t speaks for the t-th smallest owned key.
+    const int origin = t < OWNED ? origins[t] : n;
+    const Bits key = origin < n ? keys[origin] : 0;
+    const uint64_t item = origin < n ? results.cargo.fetch(origin) : 0;
+    for (int first = begin + t; first < end; first += BATCH * THREADS) {
         const Batch<Bits> batch = next;
         next = Batch<Bits>(keys, first + BATCH * THREADS, end);
         count_in_gaps(batch, first, end, first_owned, order, sorted, gaps);
     }
     __syncthreads();
 
-    const uint32_t others = sum_over_owned([&](uint32_t j) { return j <= rank ? gaps[padded(j)] : 0; });
-    const uint32_t place = exists ? begin + rank + others : first_owned + own;
-    if (leads && exists) {
+    const uint32_t in_gap = t < OWNED ? gaps[padded(t)] : 0;
+    const uint32_t place = begin + t + block_exclusive_sum(in_gap, warp_totals).before + in_gap;
+    if (origin < n)
         results.put(place, key, item);
-    }
-    if (leads && codes != nullptr) {
-        codes[place] = code;
-    }
+    if (codes && t < OWNED)
+        codes[origin < n ? place : origin] = sorted[padded(t)];
 }
 
 } // namespace
@@ -140,9 +145,9 @@ __global__ __launch_bounds__(THREADS) void rank_by_searching(const Bits *keys, u
 void sort_runs_by_searching(Queue &queue, const sort_problem &problem, size_t run_length, void *codes) {
     with_key_bits(problem, [&](auto zero) {
         using Bits = decltype(zero);
-        launch(queue, rank_by_searching<Bits>, Shape(round_up(problem.n, run_length) / OWNED, THREADS),
-               static_cast<const Bits *>(problem.keys), uint32_t(problem.n), uint32_t(run_length),
-               stable_order<Bits>(problem.type, problem.descending), results_of<Bits>(problem),
+        const dim3 blocks(unsigned(run_length / OWNED), unsigned(ceil_div(problem.n, run_length)));
+        launch(queue, rank_by_searching<Bits>, Shape(blocks, dim3(THREADS)), static_cast<const Bits *>(problem.keys),
+               int(problem.n), stable_order<Bits>(problem.type, problem.descending), results_of<Bits>(problem),
                static_cast<Bits *>(codes));
     });
 }

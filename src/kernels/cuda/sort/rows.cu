@@ -23,9 +23,8 @@ constexpr int LIST_THREADS = 256;
 
 __host__ __device__ constexpr int class_of(uint64_t length) {
     int c = 0;
-    while (c < CLASSES && length > uint64_t{ITEMS} << c) {
+    while (c < CLASSES && length > uint64_t{ITEMS} << c)
         c++;
-    }
     return c;
 }
 
@@ -49,9 +48,8 @@ struct Table {
     __device__ uint64_t candidates(int c) const { return is_listed(c) ? list_sizes[c] : count; }
 
     __device__ Row row(int c, uint64_t candidate) const {
-        if (offsets == nullptr) {
+        if (offsets == nullptr)
             return {candidate * equal_length, equal_length};
-        }
         const uint64_t r = c > 0 ? lists[c][candidate] : candidate;
         const uint64_t length = offsets[r + 1] - offsets[r];
         return {offsets[r], c > 0 || length <= ITEMS ? static_cast<uint32_t>(length) : 0};
@@ -59,62 +57,71 @@ struct Table {
 };
 
 // The columns that a thread loads and stores: first, first + stride, ... A team's neighbours touch neighbouring keys.
+// STRIDE is 0 where it is known only at run time.
+template <int STRIDE>
 struct Columns {
-    int first, stride, left;
+    int team_size, first, left;
 
-    __device__ Columns(const Row &row, int team_size) {
-        const int member = static_cast<int>(threadIdx.x) & (team_size - 1);
+    __device__ Columns(const Row &row, int size_of_team) : team_size(size_of_team) {
+        const int member = int(threadIdx.x) & (team_size - 1);
         first = member / WARP * WARP * ITEMS + member % WARP;
-        stride = min(team_size, WARP);
-        left = static_cast<int>(row.length) - first;
+        left = int(row.length) - first;
     }
-    __device__ bool has(int i) const { return i * stride < left; }
+    __device__ int stride() const { return STRIDE > 0 ? STRIDE : min(team_size, WARP); }
+    __device__ bool has(int i) const { return i * stride() < left; }
 };
+
+// With a constant stride, addresses cost no instructions. Small teams share one version, to keep the code short.
+template <class Work>
+__device__ __forceinline__ void with_columns(const Row &row, int team_size, Work work) {
+    if (team_size >= WARP)
+        work(Columns<WARP>(row, team_size));
+    else if (team_size == WARP / 2)
+        work(Columns<WARP / 2>(row, team_size));
+    else
+        work(Columns<0>(row, team_size));
+}
 
 // The network leaves a thread with 16 neighbours. This trades word `w` of them for that of the thread's columns.
 template <int WORDS>
 __device__ __forceinline__ void spread_over_columns(network::Items<WORDS> &items, int w, int stride, uint32_t *slots) {
     __syncwarp();
 #pragma unroll
-    for (int i = 0; i < ITEMS; i++) {
+    for (int i = 0; i < ITEMS; i++)
         slots[threadIdx.x * SLOTS + i] = items[i].word[w];
-    }
     __syncwarp();
-    const uint32_t first = (threadIdx.x & -stride) * ITEMS + (threadIdx.x & (stride - 1));
+    const uint32_t member = threadIdx.x & (stride - 1);
+    const uint32_t *first = slots + (threadIdx.x - member) * SLOTS + member + member / ITEMS;
 #pragma unroll
-    for (int i = 0; i < ITEMS; i++) {
-        const uint32_t place = first + i * stride;
-        items[i].word[w] = slots[place + place / ITEMS];
-    }
+    for (int i = 0; i < ITEMS; i++)
+        items[i].word[w] = first[i * stride + i * stride / ITEMS];
 }
 
 __device__ inline void sync_team(int team_size) {
-    if (team_size > WARP) {
+    if (team_size > WARP)
         __syncthreads();
-    } else {
+    else
         __syncwarp();
-    }
 }
 
 // The code fills an item's top words. If a word is left below it, that takes the column.
 template <int WORDS, class Bits, class Order>
-__device__ __forceinline__ network::Items<WORDS> load_items(const Bits *row_keys, const Columns &columns, Order order) {
+__device__ __forceinline__ network::Items<WORDS> load_items(const Bits *keys, Order order, const Row &row, int team_size) {
     constexpr int CODE_WORDS = sizeof(Bits) / 4;
-    Bits keys[ITEMS];
-#pragma unroll
-    for (int i = 0; i < ITEMS; i++) {
-        keys[i] = columns.has(i) ? (row_keys + columns.first)[i * columns.stride] : 0;
-    }
     network::Items<WORDS> items;
+    with_columns(row, team_size, [&](auto columns) {
+        const Bits *first = keys + row.begin + columns.first;
+        Bits loaded[ITEMS];
 #pragma unroll
-    for (int i = 0; i < ITEMS; i++) {
-        const Bits code = columns.has(i) ? order.encode(keys[i]) : LAST_CODE<Bits>;
-        items[i].word[0] = columns.first + i * columns.stride;
+        for (int i = 0; i < ITEMS; i++)
+            loaded[i] = columns.has(i) ? first[i * columns.stride()] : order.last_key();
 #pragma unroll
-        for (int w = 0; w < CODE_WORDS; w++) {
-            items[i].word[WORDS - CODE_WORDS + w] = static_cast<uint32_t>(code >> 32 * w);
+        for (int i = 0; i < ITEMS; i++) {
+            const Bits code = order.encode(loaded[i]);
+            items[i].word[0] = columns.first + i * columns.stride();
+            memcpy(&items[i].word[WORDS - CODE_WORDS], &code, sizeof code);
         }
-    }
+    });
     return items;
 }
 
@@ -123,23 +130,22 @@ template <class Bits>
 __device__ __forceinline__ void sort_row(const Bits *keys, KeyOrder<Bits> order, const Results<Bits> &results,
                                          const Row &row, int team_size, uint32_t *slots) {
     constexpr int WORDS = sizeof(Bits) / 4;
-    const Columns columns(row, team_size);
-    network::Items<WORDS> items = load_items<WORDS>(keys + row.begin, columns, order);
+    network::Items<WORDS> items = load_items<WORDS>(keys, order, row, team_size);
     network::sort(items, team_size, slots);
     sync_team(team_size);
+    with_columns(row, team_size, [&](auto columns) {
 #pragma unroll
-    for (int w = 0; w < WORDS; w++) {
-        spread_over_columns(items, w, columns.stride, slots);
-    }
-    Bits *sorted = results.sorted + row.begin + columns.first;
+        for (int w = 0; w < WORDS; w++)
+            spread_over_columns(items, w, columns.stride(), slots);
+        Bits *sorted = results.sorted + row.begin + columns.first;
 #pragma unroll
-    for (int i = 0; i < ITEMS; i++) {
-        Bits code = 0;
-        memcpy(&code, items[i].word, sizeof code);
-        if (columns.has(i)) {
-            sorted[i * columns.stride] = order.decode(code);
+        for (int i = 0; i < ITEMS; i++) {
+            Bits code = 0;
+            memcpy(&code, items[i].word, sizeof code);
+            if (columns.has(i))
+                sorted[i * columns.stride()] = order.decode(code);
         }
-    }
+    });
 }
 
 // Keys with cargo. The whole team fetches before any of it stores, since the sort may be in place.
@@ -147,11 +153,11 @@ template <class Bits>
 __device__ __forceinline__ void sort_row(const Bits *keys, StableOrder<Bits> order, const Results<Bits> &results,
                                          const Row &row, int team_size, uint32_t *slots) {
     constexpr int WORDS = sizeof(Bits) / 4 + 1;
-    const Columns columns(row, team_size);
-    network::Items<WORDS> items = load_items<WORDS>(keys + row.begin, columns, order);
+    network::Items<WORDS> items = load_items<WORDS>(keys, order, row, team_size);
     network::sort(items, team_size, slots);
     sync_team(team_size);
-    spread_over_columns(items, 0, columns.stride, slots);
+    const Columns<0> columns(row, team_size);
+    spread_over_columns(items, 0, columns.stride(), slots);
     Bits key[ITEMS];
     uint64_t cargo[ITEMS];
 #pragma unroll
@@ -162,17 +168,15 @@ __device__ __forceinline__ void sort_row(const Bits *keys, StableOrder<Bits> ord
     }
     sync_team(team_size);
 #pragma unroll
-    for (int i = 0; i < ITEMS; i++) {
-        if (columns.has(i)) {
-            results.put(row.begin + columns.first + i * columns.stride, key[i], cargo[i]);
-        }
-    }
+    for (int i = 0; i < ITEMS; i++)
+        if (columns.has(i))
+            results.put(row.begin + columns.first + i * columns.stride(), key[i], cargo[i]);
 }
 
 // Order is a KeyOrder for keys alone, and a StableOrder with cargo.
 template <class Bits, class Order>
-__global__ __launch_bounds__(network::MAX_TEAM) void sort_rows(const Bits *keys, Order order, Results<Bits> results,
-                                                          const __grid_constant__ Table table) {
+__global__ __launch_bounds__(network::MAX_TEAM, std::is_same_v<Order, KeyOrder<uint32_t>> ? 2 : 1) void sort_rows(const Bits *keys, Order order, Results<Bits> results,
+                                                               const __grid_constant__ Table table) {
     extern __shared__ uint32_t slots[];
     if (table.offsets && *table.bad_offsets)
         return;
@@ -182,9 +186,8 @@ __global__ __launch_bounds__(network::MAX_TEAM) void sort_rows(const Bits *keys,
         for (uint64_t first = uint64_t{blockIdx.x} * teams; first < candidates; first += uint64_t{gridDim.x} * teams) {
             const uint64_t candidate = first + (threadIdx.x >> c);
             const Row row = candidate < candidates ? table.row(c, candidate) : Row{};
-            if (c > 0 || __any_sync(ALL_LANES, row.length > 0)) {
+            if (c > 0 || __any_sync(ALL_LANES, row.length > 0))
                 sort_row(keys, order, results, row, 1 << c, slots);
-            }
         }
     }
 }
