@@ -7,10 +7,6 @@
 namespace gpuk {
 namespace {
 
-// Where one method overtakes the one before it.
-constexpr size_t MOST_BY_SEARCHING = 1 << 14;
-constexpr size_t MOST_BY_MERGING = 1 << 16;
-
 void choose_and_sort(Queue &queue, const sort_problem &problem, const int *bad_offsets) {
     const size_t n = problem.n;
     const bool whole = problem.segments.count == 1;
@@ -22,11 +18,11 @@ void choose_and_sort(Queue &queue, const sort_problem &problem, const int *bad_o
         sort_ragged_rows(queue, problem, room, bad_offsets);
     } else if (!whole && n / problem.segments.count <= LONGEST_ROW) {
         sort_equal_rows(queue, problem);
-    } else if (whole && n <= RANK_COUNT_MAX_KEYS && !is_in_place(problem)) {
+    } else if (whole && n <= COUNT_MAX_KEYS && !is_in_place(problem)) {
         sort_by_counting(queue, problem);
-    } else if (whole && n <= MOST_BY_SEARCHING && !is_in_place(problem)) {
+    } else if (whole && n <= SEARCH_MAX_KEYS && !is_in_place(problem)) {
         sort_by_searching(queue, problem);
-    } else if (whole && n <= MOST_BY_MERGING) {
+    } else if (whole && n <= MERGE_MAX_KEYS) {
         sort_by_merging(queue, problem);
     } else if (sampling_takes(queue, problem)) {
         sort_by_sampling(queue, problem);

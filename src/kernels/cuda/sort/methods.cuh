@@ -8,13 +8,15 @@
 namespace gpuk {
 
 // One small array, not in place.
-constexpr size_t RANK_COUNT_MAX_KEYS = 2048;
+constexpr size_t COUNT_MAX_KEYS = 2048;
+constexpr size_t SEARCH_MAX_KEYS = 1 << 14;
 void sort_by_counting(Queue &queue, const sort_problem &problem);
 void sort_by_searching(Queue &queue, const sort_problem &problem);
 // The same for each run of `run_length` keys. It also stores their sorted codes, with the last run filled up.
 void sort_runs_by_searching(Queue &queue, const sort_problem &problem, size_t run_length, void *codes);
 
 // One array of middling size.
+constexpr size_t MERGE_MAX_KEYS = 1 << 16;
 void sort_by_merging(Queue &queue, const sort_problem &problem);
 
 // One large array of keys alone.

@@ -13,7 +13,7 @@ namespace {
 constexpr int THREADS = 256;
 constexpr int KEYS_PER_WARP = 2;
 constexpr int KEYS_PER_BLOCK = THREADS / WARP * KEYS_PER_WARP;
-constexpr int MAX_KEYS = RANK_COUNT_MAX_KEYS;
+constexpr int MAX_KEYS = COUNT_MAX_KEYS;
 
 template <class Bits>
 __global__ __launch_bounds__(THREADS) void rank_by_counting(const Bits *keys, uint32_t n, StableOrder<Bits> order,

@@ -9,9 +9,9 @@
 namespace gpuk {
 namespace {
 
-constexpr int THREADS = 256;
+constexpr int TILE = 128;
 constexpr uint32_t RUN = 4096;
-constexpr uint32_t BATCH = 16; // searches that a thread interleaves, to hide the wait for each step
+constexpr uint32_t BATCH = 4; // searches that a thread interleaves, to hide the wait for each step
 
 // The runs, as sorted by the first kernel. The last one's codes are filled up with LAST_CODE.
 template <class Bits>
@@ -34,9 +34,9 @@ __device__ uint32_t count_before(const Runs<Bits> &runs, uint32_t first, uint32_
     const auto advance = [&](uint32_t step) {
 #pragma unroll
         for (uint32_t i = 0; i < BATCH; i++)
-            at[i] += __ldg(runs.codes + (step - 1 + at[i])) <= limit[i] ? step : 0;
+            at[i] += __ldg(runs.codes + at[i] + (step - 1)) <= limit[i] ? step : 0;
     };
-#pragma unroll 1
+#pragma unroll
     for (uint32_t step = RUN / 2; step > 0; step /= 2)
         advance(step);
     advance(1);
@@ -51,17 +51,21 @@ __device__ uint32_t count_before(const Runs<Bits> &runs, uint32_t first, uint32_
     return before;
 }
 
+// threadIdx.x picks the key, and threadIdx.y the batch of runs.
 template <class Bits>
-__global__ __launch_bounds__(THREADS) void merge(Runs<Bits> runs, uint32_t n, Results<Bits> results) {
-    const uint32_t index = blockIdx.x * THREADS + threadIdx.x;
-    if (index >= n)
+__global__ void merge(Runs<Bits> runs, uint32_t n, Results<Bits> results) {
+    __shared__ uint32_t before[MERGE_MAX_KEYS / RUN / BATCH][TILE];
+    const uint32_t index = blockIdx.x * TILE + threadIdx.x;
+    const bool writes = threadIdx.y == 0 && index < n;
+    const Bits key = writes ? runs.keys[index] : 0;
+    const uint64_t item = writes ? results.cargo.fetch(index) : 0;
+    before[threadIdx.y][threadIdx.x] = count_before(runs, threadIdx.y * BATCH, index / RUN, runs.codes[index]);
+    __syncthreads();
+    if (!writes)
         return;
-    const Bits code = runs.codes[index];
-    const Bits key = runs.keys[index];
-    const uint64_t item = results.cargo.fetch(index);
     uint32_t place = index % RUN;
-    for (uint32_t first = 0; first < runs.count && runs.count > 1; first += BATCH)
-        place += count_before(runs, first, index / RUN, code);
+    for (uint32_t batch = 0; batch < blockDim.y; batch++)
+        place += before[batch][threadIdx.x];
     results.put(place, key, item);
 }
 
@@ -84,7 +88,7 @@ void sort_by_merging(Queue &queue, const sort_problem &problem) {
         sort_runs_by_searching(queue, into_runs, RUN, runs.codes);
 
         results.cargo.from = run_cargo;
-        launch(queue, merge<Bits>, Shape(ceil_div(n, THREADS), THREADS), runs, uint32_t(n), results);
+        launch(queue, merge<Bits>, Shape(dim3(unsigned(ceil_div(n, TILE))), dim3(TILE, ceil_div(runs.count, BATCH))), runs, uint32_t(n), results);
     });
 }
 
