@@ -1,6 +1,6 @@
 /* Adding two arrays of F32: on the GPU, from host memory, and as a very small call. */
+#include <math.h>
 #include <stdio.h>
-#include <string.h>
 
 #include "vector_peers.h"
 
@@ -59,24 +59,52 @@ static void compare_with_plain_loop(bench *b, size_t n, bench_result *result) {
 }
 
 static void run_native(bench *b, const void *parameters, bench_result *result) {
-    const bool small = *(const bool *)parameters;
+    (void)parameters;
     if (ON_GPU(b)) {
-        add_work work = make_work(b, small ? SMALL_ELEMENTS : GPU_ELEMENTS);
+        add_work work = make_work(b, GPU_ELEMENTS);
         add_work peer = work;
         peer.out = bench_array(b, work.n, sizeof(float));
-        result->peer = small ? "a bare launch" : "CUB";
-        result->peer_seconds = bench_time(b, small ? peer_add_bare : peer_add, &peer);
+        result->peer = "CUB";
+        result->peer_seconds = bench_time(b, peer_add, &peer);
         result->seconds = bench_time(b, library_add, &work);
         result->correct = peer_same_bytes(b, work.out, peer.out, work.n * sizeof(float));
         result->limit_seconds = bench_memory_limit(b, 12 * (double)work.n);
         if (b->cpu)
             result->cpu_seconds = time_cpu_back_end(moved_to_host(work));
         note_rate(work.n, result);
-        if (small)
-            snprintf(result->note, sizeof result->note, "%+.2f us a call",
-                     1e6 * (result->seconds - result->peer_seconds));
     } else {
-        compare_with_plain_loop(b, small ? SMALL_ELEMENTS : CPU_ELEMENTS, result);
+        compare_with_plain_loop(b, CPU_ELEMENTS, result);
+    }
+}
+
+static double seconds_per_small_call(bench_work *call, add_work *work) {
+    enum { CALLS = 200 };
+    double seconds = 0;
+    bench_check(gpuk_timer_start(work->context));
+    for (int i = 0; i < CALLS; i++)
+        call(work);
+    bench_check(gpuk_timer_stop(work->context, &seconds));
+    return seconds / CALLS;
+}
+
+/* The host's pace wanders by more than the difference. So the two sides take turns, and each counts its best batch. */
+static void run_small(bench *b, const void *parameters, bench_result *result) {
+    enum { TURNS = 25 };
+    (void)parameters;
+    if (ON_GPU(b)) {
+        add_work work = make_work(b, SMALL_ELEMENTS);
+        add_work peer = work;
+        peer.out = bench_array(b, work.n, sizeof(float));
+        result->peer = "a bare launch";
+        result->seconds = result->peer_seconds = INFINITY;
+        for (int turn = 0; turn < TURNS; turn++) {
+            result->peer_seconds = fmin(result->peer_seconds, seconds_per_small_call(peer_add_bare, &peer));
+            result->seconds = fmin(result->seconds, seconds_per_small_call(library_add, &work));
+        }
+        result->correct = peer_same_bytes(b, work.out, peer.out, work.n * sizeof(float));
+        snprintf(result->note, sizeof result->note, "%+.2f us a call", 1e6 * (result->seconds - result->peer_seconds));
+    } else {
+        compare_with_plain_loop(b, SMALL_ELEMENTS, result);
     }
 }
 
@@ -98,8 +126,8 @@ static void run_from_host(bench *b, const void *parameters, bench_result *result
 }
 
 static const bench_case cases[] = {
-    {"vadd", "2^28 F32", run_native, &(const bool){false}, false},
+    {"vadd", "2^28 F32", run_native, NULL, false},
     {"vadd-host", "2^28 F32 in malloc memory", run_from_host, NULL, false},
-    {"vadd-small", "256 F32: the cost of a call", run_native, &(const bool){true}, true},
+    {"vadd-small", "256 F32: the cost of a call", run_small, NULL, true},
 };
 BENCH_CASES(cases)

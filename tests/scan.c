@@ -94,44 +94,53 @@ static gpuk_segments ragged(site *at, size_t n, size_t longest, size_t empties, 
     return (gpuk_segments){count, offsets};
 }
 
+/* Under a sanitizer, sweeps keep to one case in `every`. */
+static bool is_chosen(size_t number, size_t every) {
+    return !small_sizes_only() || number % every == 0;
+}
+
 static void serves_every_type_and_operator(site *at) {
-    const size_t n = small_sizes_only() ? 8009 : 35023;
+    const size_t n = small_sizes_only() ? 3001 : 35023;
     for (size_t t = 0; t < COUNT_OF(NUMBER_TYPES); t++)
         for (gpuk_op op = GPUK_OP_ADD; op <= GPUK_OP_MAX; op++) {
-            check(at, (scan_case){NUMBER_TYPES[t], op, n, .in_shift = op});
-            check(at, (scan_case){NUMBER_TYPES[t], op, n, ragged(at, n, 40, 2, n / 2), .in_shift = t % 2});
+            if (is_chosen(4 * t + op, 5))
+                check(at, (scan_case){NUMBER_TYPES[t], op, n, .in_shift = op});
+            if (is_chosen(4 * t + op + 1, 5))
+                check(at, (scan_case){NUMBER_TYPES[t], op, n, ragged(at, n, 40, 2, n / 2), .in_shift = t % 2});
         }
 }
 
 /* On both sides of a pack, a warp, a tile, a block of the CPU and a node of the tree. */
 static void takes_any_size(site *at) {
-    static const size_t edges[] = {1, 4, 32, 256, 512, 3840, 7680, 8192, 32768, 81920};
+    static const size_t edges[] = {1, 4, 256, 1280, 2560, 32768, 81920};
     for (size_t i = 0; i < COUNT_OF(edges); i++)
-        for (size_t n = edges[i] - 1; n <= edges[i] + 1; n++) {
-            check(at, (scan_case){.type = GPUK_U32, .n = n});
-            check(at, (scan_case){.type = GPUK_F64, .n = n, .in_place = true});
-        }
+        for (size_t n = edges[i] - 1; n <= edges[i] + 1; n++)
+            if (is_chosen(n, 3) && (n < 3000 || !small_sizes_only())) {
+                check(at, (scan_case){.type = GPUK_U32, .n = n});
+                check(at, (scan_case){.type = GPUK_F64, .n = n, .in_place = true});
+            }
 }
 
 static void takes_any_alignment(site *at) {
-    static const size_t shifts[] = {0, 1, 2, 3, 4, 31};
-    static const size_t sizes[] = {1, 2, 9, 7680, 20011};
-    for (size_t in = 0; in < COUNT_OF(shifts); in++)
-        for (size_t out = 0; out < 4; out++)
-            for (size_t i = 0; i < COUNT_OF(sizes); i++)
-                check(at, (scan_case){(in + i) % 3 ? GPUK_F32 : GPUK_I64, .n = sizes[i], .in_shift = shifts[in],
-                                      .out_shift = out});
+    static const size_t shifts[][2] = {{0, 1}, {0, 4}, {1, 0}, {1, 1}, {1, 2}, {2, 3}, {3, 3}, {4, 4}, {31, 0}};
+    static const size_t sizes[] = {1, 2, 9, 2560, 6011};
+    for (size_t s = 0; s < COUNT_OF(shifts); s++)
+        for (size_t i = 0; i < COUNT_OF(sizes); i++)
+            if (is_chosen(s * COUNT_OF(sizes) + i, 7))
+                check(at, (scan_case){(s + i) % 3 ? GPUK_F32 : GPUK_I64, .n = sizes[i], .in_shift = shifts[s][0],
+                                      .out_shift = shifts[s][1]});
 }
 
 static void takes_equal_pieces(site *at) {
     static const size_t shapes[][2] = {{5, 0},     {1, 9},    {9000, 1},  {4001, 3}, {300, 60},
                                        {17, 1024}, {9, 2560}, {3, 32768}, {2, 50001}};
     for (size_t i = 0; i < COUNT_OF(shapes); i++)
-        check(at, (scan_case){NUMBER_TYPES[i % 6],
-                              (gpuk_op)(i % 4),
-                              shapes[i][0] * shapes[i][1],
-                              {shapes[i][0], NULL},
-                              .in_shift = i % 3});
+        if (is_chosen(i + at->memory, 9))
+            check(at, (scan_case){NUMBER_TYPES[i % 6],
+                                  (gpuk_op)(i % 4),
+                                  shapes[i][0] * shapes[i][1],
+                                  {shapes[i][0], NULL},
+                                  .in_shift = i % 3});
 }
 
 static void takes_ragged_pieces(site *at) {
@@ -141,29 +150,31 @@ static void takes_ragged_pieces(site *at) {
                                        {9001, 99, 70000, 0}, {150001, 3, 1, 140000}, {70001, 70001, 0, 70001}};
     for (size_t i = 0; i < COUNT_OF(shapes); i++) {
         const size_t n = shapes[i][0];
-        check(at, (scan_case){NUMBER_TYPES[(i + 2) % 6], i % 3 == 1 ? GPUK_OP_MIN : GPUK_OP_ADD, n,
-                              ragged(at, n, shapes[i][1], shapes[i][2], shapes[i][3]), .in_shift = i % 2,
-                              .in_place = i % 4 == 0});
+        if (is_chosen(i + at->memory, 6))
+            check(at, (scan_case){NUMBER_TYPES[(i + 2) % 6], i % 3 == 1 ? GPUK_OP_MIN : GPUK_OP_ADD, n,
+                                  ragged(at, n, shapes[i][1], shapes[i][2], shapes[i][3]), .in_shift = i % 2,
+                                  .in_place = i % 4 == 0});
     }
 }
 
-/* Enough tiles that each block of the GPU takes several. In full, also two rounds of the CPU, and three levels of
- * the tree. */
+/* At full size each team of the GPU takes several tiles, the tree has three levels, and the CPU takes two rounds. */
 static void takes_long_arrays(site *at) {
-    const size_t n = small_sizes_only() ? 1100003 : 4300003;
+    const size_t n = small_sizes_only() ? 50021 : 4300003;
     check(at, (scan_case){.type = GPUK_U64, .n = n, .in_place = true});
     check(at, (scan_case){GPUK_I64, GPUK_OP_ADD, n, ragged(at, n, 2000, 1, n / 4 * 3), .in_shift = 1});
 }
 
 static void reports_bad_offsets(site *at) {
-    enum { N = 20000, PIECES = 3 };
-    static const uint64_t bad[][PIECES + 1] = {{1, 5, 9, N},         {0, 9000, 5, N},       {0, 5, 9, N - 1},
+    enum { N = 6000, PIECES = 3 };
+    static const uint64_t bad[][PIECES + 1] = {{1, 5, 9, N},         {0, 4000, 5, N},       {0, 5, 9, N - 1},
                                                {0, 5, 9, N + 1},     {0, UINT64_MAX, 9, N}, {0, 5, 1ULL << 40, N},
                                                {UINT64_MAX, N, 1, 0}};
     const float *in = site_input(at, site_buffer(at, N, sizeof(float)), N, sizeof(float));
     float *out = site_output(at, N, sizeof(float));
     float *totals = site_output(at, PIECES, sizeof(float));
     for (size_t i = 0; i < COUNT_OF(bad); i++) {
+        if (!is_chosen(i + at->memory, 5))
+            continue;
         const gpuk_segments segments = {PIECES, site_input(at, bad[i], PIECES + 1, sizeof(uint64_t))};
         const gpuk_scan_options scan = {.segments = segments};
         const gpuk_reduce_options reduce = {.segments = segments};

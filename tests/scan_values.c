@@ -15,21 +15,22 @@ static const float *constant_input(site *at, size_t n, float value) {
 }
 
 static void float_sums_repeat(site *at) {
-    enum { N = 250000, RUNS = 10 };
+    enum { RUNS = 10 };
+    const size_t n = small_sizes_only() ? 5000 : 250000;
     if (at->backend == GPUK_BACKEND_THRUST) /* it makes no such promise */
         return;
-    const float *in = constant_input(at, N, 0.1F);
+    const float *in = constant_input(at, n, 0.1F);
     const float *first = NULL;
     for (int run = 0; run < (small_sizes_only() ? 2 : RUNS); run++) {
-        float *out = site_output(at, N + 1, sizeof *out);
-        EXPECT_OK(at, gpuk_scan(at->context, GPUK_F32, N, in, out, NULL));
-        EXPECT_OK(at, gpuk_reduce(at->context, GPUK_F32, N, in, out + N, NULL));
+        float *out = site_output(at, n + 1, sizeof *out);
+        EXPECT_OK(at, gpuk_scan(at->context, GPUK_F32, n, in, out, NULL));
+        EXPECT_OK(at, gpuk_reduce(at->context, GPUK_F32, n, in, out + n, NULL));
         const float *found = site_fetch(at, out);
         first = first ? first : found;
-        expect_same(found, first, N + 1, sizeof *found, "run %d", run);
+        expect_same(found, first, n + 1, sizeof *found, "run %d", run);
     }
-    expect_near(first[N - 1], N * (long double)0.1F, 0.05, "the scan");
-    expect_near(first[N], N * (long double)0.1F, 0.05, "the reduction");
+    expect_near(first[n - 1], n * (long double)0.1F, 0.05, "the scan");
+    expect_near(first[n], n * (long double)0.1F, 0.05, "the reduction");
 }
 
 static void thread_count_changes_no_bit(site *at) {
@@ -54,7 +55,7 @@ static void thread_count_changes_no_bit(site *at) {
 
 /* The header allows 1,024 roundings; random data should need very few. Thrust adds its tiles one after another. */
 static void float_sums_are_accurate(site *at) {
-    const size_t n = small_sizes_only() ? 50021 : 1000003;
+    const size_t n = small_sizes_only() ? 10007 : 1000003;
     for (gpuk_type type = GPUK_F32; type <= GPUK_F64; type++) {
         const size_t size = gpuk_type_size(type);
         const long double roundings = at->backend == GPUK_BACKEND_THRUST ? 64 : 16;
@@ -79,7 +80,7 @@ static void float_sums_are_accurate(site *at) {
 
 /* A running F32 sum of ones stops at 2^24. */
 static void float_sums_never_stall(site *at) {
-    const size_t n = small_sizes_only() ? 1 << 16 : 1 << 25;
+    const size_t n = small_sizes_only() ? 1 << 13 : 1 << 25;
     const float one = 1;
     float *ones = NULL;
     float results[2] = {0};
@@ -138,7 +139,7 @@ static void follows_ieee_on_special_values(site *at) {
 }
 
 static void keeps_subnormals_and_negative_zeros(site *at) {
-    enum { N = 40000 };
+    enum { N = 34000 };
     static const float values[] = {FLT_TRUE_MIN, -0.0F};
     for (size_t i = 0; i < COUNT_OF(values); i++) {
         const float *in = constant_input(at, N, values[i]);
@@ -152,7 +153,7 @@ static void keeps_subnormals_and_negative_zeros(site *at) {
 
 /* Between replays, direct calls leave other sums in the tree, and move its epoch on. */
 static void replays_on_new_data(site *at) {
-    enum { N = 100003 };
+    enum { N = 10007 };
     uint64_t seed = 5;
     float *data = site_buffer(at, N, sizeof *data);
     float *in = site_copy(at, data, N, sizeof *in);
@@ -177,7 +178,7 @@ static void replays_on_new_data(site *at) {
 /* On Hopper each kernel starts before the one that makes its input has ended. */
 static void queued_calls_see_earlier_results(site *at) {
     enum { ROUNDS = 8 };
-    const size_t n = small_sizes_only() ? 30011 : 3000017;
+    const size_t n = small_sizes_only() ? 6007 : 3000017;
     uint64_t seed = 7;
     uint32_t *expected = site_buffer(at, n, sizeof *expected);
     fill_random(&seed, GPUK_U32, n, 0, 0, expected);

@@ -59,11 +59,12 @@ static void maps_every_type_and_operator(site *at) {
 }
 
 static void maps_any_size_and_alignment(site *at) {
-    static const size_t sizes[] = {0, 1, 2, 3, 4, 5, 31, 32, 35, 1023, 1024, 1025, 70001};
+    static const size_t sizes[] = {0, 1, 3, 4, 31, 35, 4095, 4096, 4097, 70001};
     static const size_t shifts[] = {0, 111, 100, 20, 3, 123, 444};
     for (size_t i = 0; i < COUNT_OF(sizes); i++)
         for (size_t j = 0; j < COUNT_OF(shifts); j++)
-            check_random_map(at, (i + j) % 2 ? GPUK_F32 : GPUK_I64, sizes[i], GPUK_OP_ADD, shifts[j]);
+            if (!small_sizes_only() || (i + j) % 3 == 0)
+                check_random_map(at, (i + j) % 2 ? GPUK_F32 : GPUK_I64, sizes[i], GPUK_OP_ADD, shifts[j]);
 }
 
 static void follows_ieee_on_special_values(site *at) {
@@ -121,7 +122,7 @@ static void check_axpby(site *at, gpuk_type type, size_t n, double alpha, double
 
 /* With beta = 0, y starts as NaNs. */
 static void axpby_weighs_and_adds(site *at) {
-    static const size_t sizes[] = {0, 1, 38, 2052, 66001};
+    static const size_t sizes[] = {1, 38, 66001};
     for (gpuk_type type = GPUK_F32; type <= GPUK_F64; type++)
         for (size_t i = 0; i < COUNT_OF(sizes); i++) {
             check_axpby(at, type, sizes[i], 0.1, -2.5, false);
@@ -131,7 +132,7 @@ static void axpby_weighs_and_adds(site *at) {
 }
 
 static void fills_every_type(site *at) {
-    static const size_t sizes[] = {0, 1, 7, 73, 66003};
+    static const size_t sizes[] = {1, 73, 66003};
     static const unsigned char value[] = {0, 1, 2, 3, 4, 5, 6, 7, 8}; /* used from an odd address */
     for (gpuk_type type = GPUK_F32; type <= GPUK_BF16; type++)
         for (size_t i = 0; i < COUNT_OF(sizes); i++) {

@@ -16,8 +16,8 @@ namespace {
 constexpr int THREADS = 512;
 constexpr int IN_FLIGHT = 4; // packs that a thread loads before it uses the first
 constexpr size_t ROUND_PACKS = size_t(THREADS) * IN_FLIGHT;
-constexpr size_t BLOCKS_PER_MULTIPROCESSOR = 32; // short blocks even out the load, and few keep the last step short
-constexpr size_t MAX_ROUNDS = 256;               // bounds a thread's chain of additions, and so its error
+constexpr size_t BLOCKS_PER_MULTIPROCESSOR = 128; // short blocks even out the load, and few keep the last step short
+constexpr size_t MAX_ROUNDS = 256;                // bounds a thread's chain of additions, and so its error
 
 struct FinishedBlocks {
     unsigned count;
@@ -110,7 +110,7 @@ template <class Op>
 void launch_reduce(Queue &queue, const scan_problem &problem, Op op) {
     using T = typename Op::Value;
     const size_t rounds = ceil_div(problem.n, ROUND_PACKS * Pack<T>::SIZE);
-    const size_t wanted_blocks = size_t(BLOCKS_PER_MULTIPROCESSOR) * queue.device.multiprocessors;
+    const size_t wanted_blocks = BLOCKS_PER_MULTIPROCESSOR * queue.device.multiprocessors;
     const size_t rounds_each = std::min(ceil_div(rounds, wanted_blocks), MAX_ROUNDS);
     const size_t blocks = ceil_div(rounds, rounds_each);
     T *totals = scratch<T>(queue, blocks);

@@ -11,7 +11,7 @@
 namespace gpuk {
 namespace {
 
-constexpr int THREADS = 256;
+constexpr int THREADS = 1024;
 
 // Packs follow the output's alignment. An input that is out of step with it loads singly, and the cache merges those.
 template <class T>
@@ -36,7 +36,8 @@ __device__ Pack<T> apply_to_packs(const Function &function, const Pack<Inputs>..
 
 // out[i] = function(inputs[i]...), for any number of inputs.
 template <class Function, class T, class... Inputs>
-__global__ void apply_elementwise(Function function, PackedSpan<T> span, T *out, const Inputs *...inputs) {
+__global__ void __launch_bounds__(THREADS)
+    apply_elementwise(Function function, PackedSpan<T> span, T *out, const Inputs *...inputs) {
     let_next_kernel_start();
     wait_for_previous_kernel();
     const size_t thread = grid_thread_index();
@@ -52,10 +53,9 @@ __global__ void apply_elementwise(Function function, PackedSpan<T> span, T *out,
 template <class T, class Function, class... Inputs>
 void apply(Queue &queue, Function function, size_t n, T *out, const Inputs *...inputs) {
     const PackedSpan<T> span(out, n);
-    const int threads = THREADS;
-    Shape shape(ceil_div(span.packs + span.loose_count(), threads), threads);
-    shape.starts_early = 1;
-    launch(queue, apply_elementwise<Function, T, Inputs...>, shape, function, span, out, inputs...);
+    const size_t blocks = ceil_div(span.packs + span.loose_count(), THREADS);
+    launch(queue, apply_elementwise<Function, T, Inputs...>, Shape(blocks, THREADS).early(), function, span, out,
+           inputs...);
 }
 
 template <class Op, class T = typename Op::Value>

@@ -1,4 +1,5 @@
-// Every case is a scan by key, where an element's key is the number of its piece.
+// Every case starts as an inclusive scan. With segments it goes by key: an element's key is the number of its piece.
+#define THRUST_FORCE_64_BIT_OFFSET_TYPE // else each algorithm is compiled twice
 #include "kernels/scan.h"
 
 #include <thrust/binary_search.h>
@@ -35,8 +36,11 @@ void scan_by_piece(Queue &queue, const scan_problem &problem) {
     const auto identity = Word(problem.op.identity);
 
     Word *running = problem.output == SCAN_INCLUSIVE ? out : scratch<Word>(queue, problem.n);
-    thrust::inclusive_scan_by_key(on_stream(queue), keys, keys + problem.n, in, running, cuda::std::equal_to<>(),
-                                  AnyOperator<Word>(problem.op));
+    if (problem.segments.count == 1)
+        thrust::inclusive_scan(on_stream(queue), in, in + problem.n, running, AnyOperator<Word>(problem.op));
+    else
+        thrust::inclusive_scan_by_key(on_stream(queue), keys, keys + problem.n, in, running, cuda::std::equal_to<>(),
+                                      AnyOperator<Word>(problem.op));
     if (problem.output == SCAN_EXCLUSIVE)
         thrust::for_each_n(on_stream(queue), indices(), problem.n, [=] __device__(size_t i) {
             out[i] = i == piece_of.start(piece_of(i)) ? identity : running[i - 1];

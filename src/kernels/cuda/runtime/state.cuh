@@ -13,7 +13,7 @@
 
 namespace gpuk {
 
-// One thread's road between pageable host memory and the GPU.
+// A road between pageable host memory and the GPU.
 struct TransferLane {
     cudaStream_t stream = nullptr;
     char *pinned = nullptr;

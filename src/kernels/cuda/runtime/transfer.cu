@@ -1,11 +1,12 @@
 // Copies between host memory and the GPU.
 //
 // The GPU reads only pinned memory, so CUDA copies pageable memory through a pinned buffer, on one thread, at a
-// fraction of the bus's speed. Here several threads each move pieces through a pinned buffer and a stream of their
-// own: while some copy in host memory, the others keep the bus busy in both directions.
+// fraction of the bus's speed. Here several threads move pieces, each through two lanes of its own. A lane is a pinned
+// buffer and a stream: while the thread copies in host memory for one, the bus works for the other.
 #include <algorithm>
 #include <atomic>
 #include <cstring>
+#include <utility>
 
 #include "kernels/cuda/common/types.cuh"
 #include "kernels/cuda/runtime/state.cuh"
@@ -13,8 +14,9 @@
 namespace gpuk {
 namespace {
 
-constexpr size_t PIECE_BYTES = 1 << 20;
-constexpr size_t MAX_LANES = 16;
+constexpr size_t PIECE_BYTES = 1 << 20; // smaller pieces pay too much for starting each copy
+constexpr size_t MAX_THREADS = 16;
+constexpr size_t LANES_PER_THREAD = 2;
 constexpr size_t SMALL_BYTES = 2 << 20; // below this, waking threads costs more than it gains
 
 bool goes_directly(const transfer &move) {
@@ -44,15 +46,25 @@ void copy_on_host(const transfer &move, size_t first, size_t bytes, char *pinned
     }
 }
 
-cudaError_t move_piece(const transfer &move, size_t first, const TransferLane &lane) {
-    const size_t bytes = std::min(PIECE_BYTES, move.bytes - first);
+// A piece on its way through a lane.
+struct Piece {
+    const TransferLane *lane;
+    const transfer *move = nullptr; // none while the lane is free
+    size_t first = 0, bytes = 0;
+};
+
+cudaError_t start_piece(Piece &piece, const transfer &move, size_t first) {
+    piece = {piece.lane, &move, first, std::min(PIECE_BYTES, move.bytes - first)};
     if (move.to_device)
-        copy_on_host(move, first, bytes, lane.pinned);
-    cudaError_t error = queue_copy(move, lane.pinned, first, bytes, lane.stream);
-    if (error == cudaSuccess)
-        error = cudaStreamSynchronize(lane.stream);
-    if (error == cudaSuccess && !move.to_device)
-        copy_on_host(move, first, bytes, lane.pinned);
+        copy_on_host(move, first, piece.bytes, piece.lane->pinned);
+    return queue_copy(move, piece.lane->pinned, first, piece.bytes, piece.lane->stream);
+}
+
+cudaError_t finish_piece(Piece &piece) {
+    const transfer *move = std::exchange(piece.move, nullptr);
+    const cudaError_t error = move ? cudaStreamSynchronize(piece.lane->stream) : cudaSuccess;
+    if (move && !move->to_device && error == cudaSuccess)
+        copy_on_host(*move, piece.first, piece.bytes, piece.lane->pinned);
     return error;
 }
 
@@ -64,24 +76,32 @@ struct PieceWork {
     size_t tickets;
     std::atomic<size_t> next_ticket{0};
     std::atomic<cudaError_t> error{cudaSuccess};
+
+    void note(cudaError_t outcome) {
+        if (outcome != cudaSuccess)
+            error = outcome;
+    }
 };
 
-void run_lane(void *shared, size_t lane, size_t worker) {
+void move_pieces(void *shared, size_t thread, size_t worker) {
     PieceWork &work = *static_cast<PieceWork *>(shared);
-    cudaError_t error = cudaSuccess;
     if (worker > 0) { // worker 0 is the calling thread, which is set up already
         cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
         cudaThreadExchangeStreamCaptureMode(&mode);
-        error = cudaSetDevice(work.state.device.index);
+        work.note(cudaSetDevice(work.state.device.index));
     }
-    for (size_t ticket = 0; error == cudaSuccess && (ticket = work.next_ticket++) < work.tickets;) {
+    Piece newer = {&work.state.lanes[LANES_PER_THREAD * thread]};
+    Piece older = {&work.state.lanes[LANES_PER_THREAD * thread + 1]};
+    for (size_t ticket = 0; work.error == cudaSuccess && (ticket = work.next_ticket++) < work.tickets;) {
         const transfer &move = work.transfers[ticket % work.transfer_count];
         const size_t first = ticket / work.transfer_count * PIECE_BYTES;
-        if (!goes_directly(move) && first < move.bytes)
-            error = move_piece(move, first, work.state.lanes[lane]);
+        if (goes_directly(move) || first >= move.bytes)
+            continue;
+        work.note(start_piece(newer, move, first));
+        work.note(finish_piece(older));
+        std::swap(newer, older);
     }
-    if (error != cudaSuccess)
-        work.error = error;
+    work.note(finish_piece(older));
 }
 
 void open_lanes(QueueState &state, size_t count) {
@@ -104,14 +124,14 @@ gpuk_status run_transfers(backend_queue *queue, size_t count, const transfer *tr
         for (size_t i = 0; i < count; i++)
             if (!goes_directly(transfers[i]))
                 most_pieces = std::max(most_pieces, ceil_div(transfers[i].bytes, PIECE_BYTES));
-        const size_t lanes = std::min({most_pieces, MAX_LANES, state.thread_count});
-        open_lanes(state, lanes);
+        const size_t threads = std::min({most_pieces, MAX_THREADS, state.thread_count});
+        open_lanes(state, LANES_PER_THREAD * threads);
 
         for (size_t i = 0; i < count; i++)
             if (goes_directly(transfers[i]))
                 check(queue_copy(transfers[i], transfers[i].host, 0, transfers[i].bytes, state.side_stream));
         PieceWork work{state, transfers, count, most_pieces * count};
-        parallel_for(queue, lanes, run_lane, &work);
+        parallel_for(queue, threads, move_pieces, &work);
         check(cudaStreamSynchronize(state.side_stream));
         check(work.error);
     });

@@ -1,6 +1,6 @@
 // A run is a stretch of consecutive elements, summed up so that it can be joined to its neighbours.
 // The first element of a piece is a head. A head cuts off all that lies before it, so a run's value covers only the
-// elements from its last head on. An array without segments has just one head.
+// elements from its last head on. An array without segments needs no heads.
 //
 // The comments of the scan say "sum" for whichever operator is in use.
 #pragma once

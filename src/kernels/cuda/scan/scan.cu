@@ -1,6 +1,5 @@
-// Plans and launches a scan or a segmented reduction. kernel.cuh has the method.
+// Plans and launches a scan or a segmented reduction. phases.cuh has the method.
 #include <algorithm>
-#include <cstdlib>
 
 #include "kernels/cuda/common/launch.cuh"
 #include "kernels/cuda/common/segments.cuh"
@@ -11,8 +10,7 @@
 namespace gpuk {
 namespace {
 
-constexpr int HOPPER_TEAMS = 6;
-constexpr size_t PREFETCH_BYTES = 2 << 20; // far enough to hide the memory's latency, and well inside L2
+constexpr int MIN_PACKS_PER_THREAD = 5;
 constexpr int INDEX_THREADS = 256;
 
 // Small arrays get small tiles, which spread over more multiprocessors.
@@ -21,11 +19,10 @@ Tiling plan_tiles(const Device &device, const scan_problem &problem) {
     Tiling tiling = {};
     tiling.n = problem.n;
     tiling.skew = int(reinterpret_cast<uintptr_t>(problem.in) % LINE_BYTES / size);
-    const size_t packs_per_lane = ceil_div((tiling.skew + problem.n) * size, TEAM_THREADS * sizeof(Pack<char>));
-    const size_t spread = ceil_div(packs_per_lane, device.multiprocessors);
-    const size_t packs = packs_per_lane <= MAX_PACKS_PER_THREAD ? packs_per_lane : std::max<size_t>(spread, 5);
-    tiling.packs_per_thread = int(std::min<size_t>(packs | 1, MAX_PACKS_PER_THREAD));
-    tiling.slots = int(TEAM_THREADS * sizeof(Pack<char>) / size) * tiling.packs_per_thread;
+    constexpr size_t ROW_BYTES = TEAM_THREADS * sizeof(Pack<char>); // one pack for each thread
+    const size_t packs = ceil_div((tiling.skew + problem.n) * size, ROW_BYTES * device.multiprocessors);
+    tiling.packs_per_thread = int(std::clamp<size_t>(packs | 1, MIN_PACKS_PER_THREAD, MAX_PACKS_PER_THREAD));
+    tiling.slots = int(ROW_BYTES / size) * tiling.packs_per_thread;
     const size_t tiles = ceil_div(tiling.skew + problem.n, size_t(tiling.slots));
     if (tiles > Ticket::NUMBER_MASK / 2)
         throw Failure{fail(GPUK_ERROR_UNSUPPORTED, "n is %zu; an array on the GPU may hold up to 4 TB", problem.n)};
@@ -38,7 +35,7 @@ Tiling plan_tiles(const Device &device, const scan_problem &problem) {
 Tree plant_tree(Queue &queue, uint32_t tiles) {
     static const char keys[TICKET_BITS + 1] = {};
     constexpr size_t COUNTER_NODES = 32; // the counter gets lines of its own
-    int size_class = 13;
+    int size_class = 13;                 // 128 KB, which serves arrays of over 200 MB
     while (size_t(1) << size_class < COUNTER_NODES + tiles + tiles / (WARP - 1) + LEVELS * WARP)
         size_class++;
     auto *nodes = static_cast<Node *>(persistent_bytes(queue, &keys[size_class], sizeof(Node) << size_class));
@@ -96,15 +93,13 @@ template <class Op>
 void launch_scan(Queue &queue, const scan_problem &problem, Op op, Tiling tiling, Pieces pieces, Tree tree) {
     using T = typename Op::Value;
     const size_t tile_bytes = tiling.slots * sizeof(T);
-    const bool tile_each = tiling.tiles <= uint32_t(2 * queue.device.multiprocessors);
-    const int teams = queue.device.hopper && !tile_each ? HOPPER_TEAMS : 1;
-    const int threads = teams * TEAM_THREADS;
-    const uint32_t blocks =
-        tile_each
-            ? tiling.tiles
-            : std::min<uint32_t>(tiling.tiles - 1, resident_blocks(queue, scan_tiles<Op>, threads, teams * tile_bytes));
-    tree.draws = tile_each ? tiling.tiles : tiling.tiles + blocks;
-
+    Shape shape = Shape(tiling.tiles, TEAM_THREADS).shared(tile_bytes);
+    tree.draws = tiling.tiles;
+    if (queue.device.hopper) {
+        const uint32_t blocks = std::min<uint32_t>(tiling.tiles, queue.device.multiprocessors);
+        shape = Shape(blocks, HOPPER_THREADS).shared(HOPPER_TEAMS * tile_bytes).early();
+        tree.draws += blocks; // each stops at its first ticket past the end
+    }
     const ScanJob<Op> job = {op,
                              problem.output,
                              static_cast<const T *>(problem.in),
@@ -113,11 +108,8 @@ void launch_scan(Queue &queue, const scan_problem &problem, Op op, Tiling tiling
                              static_cast<Carry<T> *>(problem.chunk.carry_out),
                              tiling,
                              pieces,
-                             tree,
-                             uint32_t(size_t(PREFETCH_BYTES) / tile_bytes)};
-    Shape shape(blocks, threads);
-    shape.starts_early = 1;
-    launch(queue, scan_tiles<Op>, shape.shared(teams * tile_bytes), job);
+                             tree};
+    launch(queue, scan_tiles<Op>, shape, job);
 }
 
 void scan(Queue &queue, const scan_problem &problem) {

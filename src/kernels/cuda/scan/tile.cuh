@@ -15,18 +15,11 @@ constexpr int TEAM_THREADS = TEAM_WARPS * WARP;
 
 // The threads of a block that work on one tile.
 struct Team {
-    int index = int(threadIdx.x / TEAM_THREADS);
-    int rank = int(threadIdx.x % TEAM_THREADS);
+    int index, rank;
 
     __device__ int warp() const { return rank / WARP; }
     __device__ bool leads() const { return rank == 0; }
-    __device__ void sync() const {
-#if GPUK_HOPPER
-        __barrier_sync_count(index + 1, TEAM_THREADS);
-#else
-        __syncthreads(); // one team to a block
-#endif
-    }
+    __device__ void sync() const { __barrier_sync_count(index + 1, TEAM_THREADS); }
 };
 
 struct SlotRange {
@@ -62,13 +55,14 @@ struct Tiling {
 
     __device__ Tile operator[](uint32_t tile) const {
         const int64_t origin = int64_t(tile) * slots - skew;
-        return {origin, {int(int64_t(first_element(tile)) - origin), int(int64_t(first_element(tile + 1)) - origin)}};
+        return {origin, {tile == 0 ? skew : 0, tile == tiles - 1 ? int(int64_t(n) - origin) : slots}};
     }
 };
 
 #if GPUK_HOPPER
 
-// For one thread: the copy engine fetches the tile's whole packs.
+// These two are for one thread. The copy engine fetches the tile's whole packs.
+
 template <class T>
 __device__ void request_packs(const T *in, Tile tile, T *slots, Barrier &landed) {
     const SlotRange packs = tile.filled.packed<T>();
@@ -139,7 +133,7 @@ __device__ void store_warp_share(Team team, const T *slots, int slot_count, Tile
     T *to = out + tile.origin;
     __syncwarp();
 #if GPUK_HOPPER
-    if (mine.size() == share && is_aligned(to, sizeof(Pack<T>))) {
+    if (mine.size() == share && is_aligned(to, LINE_BYTES)) {
         if (lane_index() == 0) {
             bulk_store(to + mine.begin, slots + mine.begin, uint32_t(share * sizeof(T)));
             bulk_commit();

@@ -55,6 +55,10 @@ __device__ inline Node load_atomically(const Node *from) {
     return node;
 }
 
+__device__ inline void prefetch_to_l2(const void *address) {
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+}
+
 struct Tree {
     unsigned long long *counter;
     Node *levels[LEVELS];
@@ -72,6 +76,10 @@ struct Tree {
     __device__ static bool is_last_under_ancestor(Ticket tile, int level) {
         return (tile.number() + 1) % (1U << (LEVEL_BITS * level)) == 0;
     }
+
+    // For one thread, well before it posts. A leaf is smaller than what L2 fetches at a time. Writing it while it is
+    // not in L2, and reading it soon after, slows a large scan by 7%.
+    __device__ void prefetch_leaf(Ticket tile) const { prefetch_to_l2(levels[0] + tile.number()); }
 
     // For one thread.
     template <class T>
