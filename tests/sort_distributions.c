@@ -1,5 +1,5 @@
-/* Seeded property tests of large sorts of keys alone: whatever the keys, the output is in order, holds the same keys,
- * and has the same bits when the sort is repeated. */
+/* Seeded property tests of large sorts: whatever the keys, the output is in order, holds the same keys, and has the same
+ * bits when the sort is repeated. With values, an order or ranks, equal keys also keep their order. */
 #include <math.h>
 #include <string.h>
 
@@ -156,17 +156,28 @@ static bool is_above(gpuk_type type, const void *keys, size_t a, size_t b) {
     }
 }
 
-/* Sorts into another array and then in place, each at a random alignment, in a random direction. */
-static void check_sort(site *at, uint64_t *seed, const struct distribution *from, gpuk_type type, size_t n) {
-    const size_t size = gpuk_type_size(type);
-    char *host = site_buffer(at, n, size);
+static const char *make_keys(site *at, uint64_t *seed, const struct distribution *from, gpuk_type type, size_t n) {
+    void *keys = site_buffer(at, n, gpuk_type_size(type));
     for (size_t i = 0; i < n; i++) {
         const uint64_t bits = from->key((draw){seed, i, n, type});
-        if (size == 4)
-            ((uint32_t *)host)[i] = (uint32_t)bits;
+        if (gpuk_type_size(type) == 4)
+            ((uint32_t *)keys)[i] = (uint32_t)bits;
         else
-            ((uint64_t *)host)[i] = bits;
+            ((uint64_t *)keys)[i] = bits;
     }
+    return keys;
+}
+
+static bool goes_after(gpuk_type type, const void *keys, size_t a, size_t b, const gpuk_sort_options *options) {
+    return options->descending ? is_above(type, keys, b, a) : is_above(type, keys, a, b);
+}
+
+/* A check sorts in a random direction, at random alignments. */
+typedef void check(site *at, uint64_t *seed, const struct distribution *from, gpuk_type type, size_t n);
+
+static void check_keys_alone(site *at, uint64_t *seed, const struct distribution *from, gpuk_type type, size_t n) {
+    const size_t size = gpuk_type_size(type);
+    const char *host = make_keys(at, seed, from, type, n);
     const gpuk_sort_options options = {.descending = random_below(seed, 3) == 0};
     at->misalign = random_below(seed, 4);
     void *keys = site_copy(at, host, n, size);
@@ -177,7 +188,7 @@ static void check_sort(site *at, uint64_t *seed, const struct distribution *from
     expect_untouched(at, keys);
     const char *sorted = site_fetch(at, output);
     for (size_t i = 1; i < n; i++)
-        if (options.descending ? is_above(type, sorted, i, i - 1) : is_above(type, sorted, i - 1, i))
+        if (goes_after(type, sorted, i - 1, i, &options))
             fail_msg("%s, %zu %s: key %zu is out of order", from->name, n, type_name(type), i);
     if (hash_in_any_order(sorted, n, size) != hash_in_any_order(host, n, size))
         fail_msg("%s, %zu %s: the keys changed", from->name, n, type_name(type));
@@ -187,13 +198,50 @@ static void check_sort(site *at, uint64_t *seed, const struct distribution *from
     site_release(at);
 }
 
+/* Sorts pairs whose values are their indices. The order and the ranks must then say the same. */
+static void check_stable(site *at, uint64_t *seed, const struct distribution *from, gpuk_type type, size_t n) {
+    const size_t size = gpuk_type_size(type);
+    const char *host = make_keys(at, seed, from, type, n);
+    uint32_t *indices = site_buffer(at, n, sizeof *indices);
+    for (size_t i = 0; i < n; i++)
+        indices[i] = (uint32_t)i;
+    const gpuk_sort_options options = {.descending = random_below(seed, 3) == 0};
+    const bool in_place = random_below(seed, 2);
+    at->misalign = random_below(seed, 4);
+    void *keys = site_copy(at, host, n, size);
+    void *values = site_copy(at, indices, n, sizeof *indices);
+    void *output = in_place ? keys : site_output(at, n, size);
+    EXPECT_OK(at, gpuk_sort_pairs(at->context, type, n, sizeof *indices, keys, values, output, values, &options));
+    const char *sorted = site_fetch(at, output);
+    const uint32_t *moved = site_fetch(at, values);
+    for (size_t i = 0; i < n; i++) {
+        if (moved[i] >= n || memcmp(sorted + i * size, host + moved[i] * size, size) != 0)
+            fail_msg("%s, %zu %s: key %zu lost its value or its bits", from->name, n, type_name(type), i);
+        if (i > 0 && !goes_after(type, sorted, i, i - 1, &options) &&
+            (goes_after(type, sorted, i - 1, i, &options) || moved[i - 1] >= moved[i]))
+            fail_msg("%s, %zu %s: pair %zu is out of order", from->name, n, type_name(type), i);
+    }
+
+    keys = site_copy(at, host, n, size);
+    uint64_t *order_output = site_output(at, n, sizeof *order_output);
+    uint64_t *ranks_output = site_output(at, n, sizeof *ranks_output);
+    EXPECT_OK(at, gpuk_argsort(at->context, type, n, keys, order_output, &options));
+    EXPECT_OK(at, gpuk_rank_sort(at->context, type, n, keys, keys, ranks_output, &options));
+    expect_same(site_fetch(at, keys), sorted, n, size, "%s, %zu %s, with ranks", from->name, n, type_name(type));
+    const uint64_t *order = site_fetch(at, order_output);
+    const uint64_t *ranks = site_fetch(at, ranks_output);
+    for (size_t i = 0; i < n; i++)
+        if (order[i] != moved[i] || ranks[moved[i]] != i)
+            fail_msg("%s, %zu %s: order or rank %zu differs from the pairs'", from->name, n, type_name(type), i);
+    site_release(at);
+}
+
 /* Each distribution with `rounds` types, at random sizes from `least` to `most`. */
-static void check_all(site *at, uint64_t seed, size_t rounds, size_t least, size_t most) {
+static void check_all(site *at, check *run, uint64_t seed, size_t rounds, size_t least, size_t most) {
     size_t turn = (size_t)seed;
     for (size_t d = 0; d < COUNT_OF(distributions); d++)
         for (size_t round = 0; round < rounds; round++)
-            check_sort(at, &seed, &distributions[d], types[turn++ % COUNT_OF(types)],
-                       least + random_below(&seed, most - least));
+            run(at, &seed, &distributions[d], types[turn++ % COUNT_OF(types)], least + random_below(&seed, most - least));
 }
 
 static const struct distribution *named(const char *name) {
@@ -205,23 +253,33 @@ static const struct distribution *named(const char *name) {
 
 /* ---- Cases ---- */
 
+/* The CUDA back end's methods depend most on the keys, so it gets every type. */
+static size_t rounds_at(const site *at) {
+    return at->backend == GPUK_BACKEND_CUDA && !small_sizes_only() ? COUNT_OF(types) : 1;
+}
+
 static void sorts_any_keys(site *at) {
-    check_all(at, 1, small_sizes_only() || at->backend != GPUK_BACKEND_CUDA ? 1 : COUNT_OF(types), 1 << 16, 1 << 18);
+    check_all(at, check_keys_alone, 1, rounds_at(at), 1 << 16, 1 << 18);
 }
 
+static void sorts_any_keys_stably(site *at) {
+    check_all(at, check_stable, 2, rounds_at(at), 1 << 17, 3 << 16);
+}
+
+/* The sample sort takes a second level above 1,331,610 keys alone, and above 704,820 with an index. */
 static void sorts_any_keys_by_the_million(site *at) {
-    if (at->backend != GPUK_BACKEND_CUDA || small_sizes_only())
+    if (rounds_at(at) == 1)
         skip();
-    check_all(at, 2, 1, 1000000, 1350000);
-    check_all(at, 3, 1, 1350000, 2500000);
-    check_all(at, 4, 1, 4500000, 5000000);
+    check_all(at, check_keys_alone, 3, 1, 1000000, 1331610);
+    check_all(at, check_keys_alone, 4, 1, 1331611, 2500000);
+    check_all(at, check_stable, 5, 2, 600000, 900000);
 }
 
-/* The smallest size at which the CUDA back end splits twice. */
 static void sorts_in_two_levels(site *at) {
-    uint64_t seed = 5;
-    check_sort(at, &seed, named("bucket_sized_repeats"), GPUK_U32, 1400001);
-    check_sort(at, &seed, named("normal"), GPUK_F64, 1400001);
+    uint64_t seed = 6;
+    check_keys_alone(at, &seed, named("bucket_sized_repeats"), GPUK_U32, 1331611);
+    check_keys_alone(at, &seed, named("normal"), GPUK_F64, 1331611);
+    check_stable(at, &seed, named("extremes"), GPUK_F64, 704821);
 }
 
-TEST_MAIN(NATIVE_ONLY(sorts_any_keys), GPU_ONLY(sorts_any_keys_by_the_million), EVERYWHERE(sorts_in_two_levels))
+TEST_MAIN(NATIVE_ONLY(sorts_any_keys), NATIVE_ONLY(sorts_any_keys_stably), GPU_ONLY(sorts_any_keys_by_the_million), EVERYWHERE(sorts_in_two_levels))

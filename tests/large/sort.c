@@ -73,5 +73,44 @@ static void sorts_more_than_32_bits_can_count(site *at) {
     check_sort_in_place(at, 1000003, 4296);
 }
 
-TEST_MAIN(GPU_ONLY(sorts_in_two_full_levels), GPU_ONLY(sorts_in_three_levels),
+/* The keys are shuffled squares, and the values their indices, which tell the copy and the key. */
+static void sorts_pairs_in_three_levels(site *at) {
+    enum { LENGTH = 1 << 20, COPIES = 180 };
+    const size_t n = (size_t)LENGTH * COPIES;
+    if (gpu_free_bytes() < n * 64)
+        skip();
+    uint64_t *block = site_buffer(at, LENGTH, sizeof *block);
+    uint32_t *numbers = site_buffer(at, LENGTH, sizeof *numbers);
+    const uint64_t odd = 0x9e3779b9U; /* multiplying by it shuffles the numbers below LENGTH */
+    for (size_t i = 0; i < LENGTH; i++)
+        block[i] = (i * odd % LENGTH) * (i * odd % LENGTH);
+    void *keys = NULL;
+    void *values = NULL;
+    EXPECT_OK(at, gpuk_malloc(at->context, n * sizeof *block, &keys));
+    EXPECT_OK(at, gpuk_malloc(at->context, n * sizeof *numbers, &values));
+    for (size_t first = 0; first < n; first += LENGTH) {
+        for (size_t i = 0; i < LENGTH; i++)
+            numbers[i] = (uint32_t)(first + i);
+        EXPECT_OK(at, gpuk_copy(at->context, LENGTH * sizeof *block, block, (uint64_t *)keys + first));
+        EXPECT_OK(at, gpuk_copy(at->context, LENGTH * sizeof *numbers, numbers, (uint32_t *)values + first));
+    }
+
+    const size_t free_before = gpu_free_bytes();
+    EXPECT_OK(at, gpuk_sort_pairs(at->context, GPUK_U64, n, sizeof *numbers, keys, values, keys, values, NULL));
+    assert_true(free_before - gpu_free_bytes() <= n * (8 + 4 + 8) / 2 * 5);
+
+    for (size_t first = 0; first < n; first += LENGTH) {
+        EXPECT_OK(at, gpuk_copy(at->context, LENGTH * sizeof *block, (uint64_t *)keys + first, block));
+        EXPECT_OK(at, gpuk_copy(at->context, LENGTH * sizeof *numbers, (uint32_t *)values + first, numbers));
+        for (size_t i = 0; i < LENGTH; i++) {
+            const uint64_t root = (first + i) / COPIES;
+            if (block[i] != root * root || numbers[i] / LENGTH != (first + i) % COPIES || numbers[i] * odd % LENGTH != root)
+                fail_msg("pair %zu is wrong", first + i);
+        }
+    }
+    EXPECT_OK(at, gpuk_free(at->context, keys));
+    EXPECT_OK(at, gpuk_free(at->context, values));
+}
+
+TEST_MAIN(GPU_ONLY(sorts_pairs_in_three_levels), GPU_ONLY(sorts_in_two_full_levels), GPU_ONLY(sorts_in_three_levels),
           GPU_ONLY(sorts_the_most_that_sampling_takes), GPU_ONLY(sorts_more_than_32_bits_can_count))

@@ -54,6 +54,16 @@ struct StableOrder {
         const bool descending_floats = last_number == INFINITY_BITS<Bits> && flip != SIGN_BIT<Bits>;
         return descending_floats ? SIGN_BIT<Bits> | INFINITY_BITS<Bits> : ~flip;
     }
+
+    __host__ __device__ bool is_shared(Bits code) const {
+        return magnitude_mask != ~Bits{0} && (code == flip || code == (~SIGN_BIT<Bits> ^ flip));
+    }
+
+    // For a code that is not shared.
+    __host__ __device__ Bits decode(Bits code) const {
+        const Bits number = code ^ flip;
+        return (number & magnitude_mask) == number ? number : (Bits{0} - number) | SIGN_BIT<Bits>;
+    }
 };
 
 inline bool is_float_key(gpuk_type type) {

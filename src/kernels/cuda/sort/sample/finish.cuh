@@ -13,11 +13,11 @@ constexpr uint32_t LEAF_PREFETCH_BYTES = 4 << 20;
 template <class Code>
 __device__ void sort_two_pieces(Code *codes, const Bucket<Code> &leaf, uint32_t first, uint32_t second,
                                 SortMemory<Code> &memory) {
-    constexpr uint32_t PIECE = CAPACITY / 2;
+    constexpr uint32_t PIECE = CAPACITY<Code> / 2;
     const uint32_t count = PIECE + min(leaf.size - second * PIECE, PIECE);
     const auto place = [&](uint32_t i) { return i + (i < PIECE ? first : second - 1) * PIECE; };
-    Code keys[SPAN] = {};
-    for_each_batch(count, [&](uint32_t slot, uint32_t row, uint32_t rows) {
+    Code keys[SPAN<Code>] = {};
+    for_each_batch<Code>(count, [&](uint32_t slot, uint32_t row, uint32_t rows) {
 #pragma unroll
         for (uint32_t i = 0; i < rows; i++) {
             keys[slot + i] = codes[place((row + i) * WARP + lane_index())];
@@ -31,18 +31,18 @@ __device__ void sort_two_pieces(Code *codes, const Bucket<Code> &leaf, uint32_t 
     __syncthreads();
 }
 
-// An unlucky sample leaves a leaf too large. Its block sorts it in the output, by a bitonic network over pieces.
-template <class Code>
-__device__ __noinline__ void sort_large_leaf(const Buckets<Code> &leaves, const KeyOrder<Code> &order, Code *sorted) {
+// An unlucky sample leaves a leaf too large. Its block sorts it in `room`, by a bitonic network over pieces.
+template <class Code, class Format>
+__device__ __noinline__ void sort_large_leaf(const Buckets<Code> &leaves, const Format &format, Code *room) {
     const Bucket<Code> leaf = leaves.table[blockIdx.x];
-    Code *codes = sorted + leaf.begin;
+    Code *codes = room + leaf.begin;
     RunWalker walker(leaves.runs + leaf.first_run, leaf.run_count, threadIdx.x);
     for (uint32_t i = threadIdx.x; i < leaf.size; i += THREADS) {
         codes[i] = leaves.keys[walker.place_of(i)];
     }
     __syncthreads();
 
-    const uint32_t pieces = (leaf.size - 1) / (CAPACITY / 2) + 1;
+    const uint32_t pieces = (leaf.size - 1) / (CAPACITY<Code> / 2) + 1;
     for (uint32_t width = 1; width < pieces; width *= 2) {
         for (uint32_t step = width; step > 0; step /= 2) {
             for (uint32_t piece = 0; piece < pieces; piece++) {
@@ -53,52 +53,72 @@ __device__ __noinline__ void sort_large_leaf(const Buckets<Code> &leaves, const 
             }
         }
     }
-    write_lines(codes, leaf.size, [&](uint32_t i) { return order.decode(codes[i]); });
+    format.write(leaf.begin, leaf.size, [&](uint32_t i) { return codes[i]; });
 }
 
 template <class Code>
-__global__ __launch_bounds__(THREADS,
-                             RESIDENT_LEAVES<Code>) void sort_leaves(const __grid_constant__ Buckets<Code> leaves,
-                                                                     const __grid_constant__ KeyOrder<Code> order,
-                                                                     Code *sorted) {
+__device__ void gather_leaf(Code (&keys)[SPAN<Code>], const Buckets<Code> &leaves, const Bucket<Code> &leaf, RunMap<CAPACITY<Code>> &map) {
+    map.clear();
+    __syncthreads();
+    map.build(leaves.runs + leaf.first_run, leaf.run_count, 0, leaf.size);
+    for_each_batch<Code>(leaf.size, [&](uint32_t slot, uint32_t row, uint32_t rows) {
+        const Code *from = pinned(leaves.keys + (row * WARP + lane_index()));
+#pragma unroll
+        for (uint32_t i = 0; i < rows; i++) {
+            keys[slot + i] = load_constant(from + map.offset_in(row + i) + i * WARP);
+        }
+    });
+}
+
+template <class Code, class Format>
+__device__ void write_leaf(const Format &format, Code *room, uint32_t begin, uint32_t size) {
+    const Code *stage = dynamic_shared<SortMemory<Code>>().sorted + place_in_pack(room + begin);
+    if (format.keys_are_codes()) {
+        start_writing(room + begin, stage, size);
+        finish_writing();
+    } else {
+        format.write(begin, size, [&](uint32_t i) { return stage[i]; });
+    }
+}
+
+// A call that the kernel ends with, so that nothing has to be saved across it.
+template <class Code, class Format>
+__device__ __noinline__ void finish_crowded_leaf(const Format &format, Code *room, uint32_t begin, uint32_t size) {
+    sort_crowded<Code>(size, place_in_pack(room + begin));
+    write_leaf(format, room, begin, size);
+}
+
+// `room` is the array of codes that the leaves do not lie in. For keys alone, that is the output.
+template <class Format, class Code = typename Format::Code>
+__global__ __launch_bounds__(THREADS, RESIDENT_LEAVES<Code>) void sort_leaves(
+    const __grid_constant__ Buckets<Code> leaves, const __grid_constant__ Format format, Code *room) {
     auto &memory = dynamic_shared<SortMemory<Code>>();
     follow_previous_kernel();
     const Bucket<Code> leaf = leaves.table[blockIdx.x];
-    Code *to = sorted + leaf.begin;
     if (leaf.size == 0 || leaf.low == leaf.high) {
-        write_lines(to, leaf.size, [&](uint32_t) { return order.decode(leaf.low); });
+        format.write(leaf.begin, leaf.size, [&](uint32_t) { return leaf.low; });
         return;
     }
-    if (leaf.size > CAPACITY) {
-        sort_large_leaf(leaves, order, sorted);
+    if (leaf.size > CAPACITY<Code>) {
+        sort_large_leaf(leaves, format, room);
         return;
     }
     // A parent's leaves gather from the place that they will fill, so a stretch further on serves a later parent.
     if (threadIdx.x == THREADS - 1) {
-        prefetch_keys(leaves, leaf.begin + LEAF_PREFETCH_BYTES / sizeof(Code), leaf.size);
+        prefetch_to_l2(leaves.keys, leaf.begin + LEAF_PREFETCH_BYTES / sizeof(Code), leaf.size, leaves.key_count);
     }
-    memory.map.clear();
     memory.clear_bins();
-    __syncthreads();
-    Code keys[SPAN] = {};
-    memory.map.build(leaves.runs + leaf.first_run, leaf.run_count, 0, leaf.size);
-    for_each_batch(leaf.size, [&](uint32_t slot, uint32_t row, uint32_t rows) {
-        const Code *from = pinned(leaves.keys + (row * WARP + lane_index()));
-#pragma unroll
-        for (uint32_t i = 0; i < rows; i++) {
-            keys[slot + i] = __ldg(from + memory.map.offset_in(row + i) + i * WARP);
-        }
-    });
-    Code *stage = memory.sorted + place_in_pack(to);
+    Code keys[SPAN<Code>] = {};
+    gather_leaf(keys, leaves, leaf, memory.map);
+
     // The outermost leaves reach to the ends of all codes, which may be far from their keys.
     const bool outermost = leaf.low == 0 || leaf.high == LAST_CODE<Code>;
     const Range<Code> range = outermost ? range_of(keys, leaf.size) : Range<Code>{leaf.low, leaf.high};
-    sort_in_block(keys, leaf.size, range, memory, place_in_pack(to));
-    if (changes_nothing(order)) {
-        start_writing(to, stage, leaf.size);
-        finish_writing();
+    const uint32_t lead = place_in_pack(room + leaf.begin);
+    if (try_sort_in_block(keys, leaf.size, range, memory, lead)) {
+        write_leaf(format, room, leaf.begin, leaf.size);
     } else {
-        write_lines(to, leaf.size, [&](uint32_t i) { return order.decode(stage[i]); });
+        finish_crowded_leaf(format, room, leaf.begin, leaf.size);
     }
 }
 

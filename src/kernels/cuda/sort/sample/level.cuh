@@ -20,13 +20,17 @@ template <class Code>
 constexpr uint32_t MAX_TILE = 64 * 1024 / sizeof(Code);
 
 // A block sorts a leaf of at most CAPACITY keys. An odd SPAN keeps the threads' windows in different banks.
-constexpr uint32_t SPAN = 17;
-constexpr uint32_t CAPACITY = THREADS * SPAN;
+template <class Code>
+constexpr uint32_t SPAN = sizeof(Code) <= 8 ? 17 : 9;
+template <class Code>
+constexpr uint32_t CAPACITY = THREADS * SPAN<Code>;
 
 // The mean sizes that leaves are cut to. Even slices hardly vary. Quantiles of a sample vary by a fifth, and
 // repeated keys can double a leaf.
-constexpr uint32_t EVEN_LEAF = CAPACITY * 82 / 100;
-constexpr uint32_t SAMPLED_LEAF = CAPACITY / 2;
+template <class Code>
+constexpr uint32_t EVEN_LEAF = CAPACITY<Code> * 82 / 100;
+template <class Code>
+constexpr uint32_t SAMPLED_LEAF = CAPACITY<Code> / 2;
 
 // Consecutive keys that one tile holds for one bucket. Runs are never empty.
 struct alignas(8) Run {
@@ -84,7 +88,7 @@ __device__ inline uint32_t runs_in(Tally tally) {
     return static_cast<uint32_t>(tally >> 32);
 }
 
-// Buckets, and where their keys lie. The root has no table and no runs: it is the caller's array.
+// Buckets, and where their keys lie. The root has none of these: it is the caller's array.
 template <class Code>
 struct Buckets {
     const Code *keys;
@@ -95,14 +99,13 @@ struct Buckets {
 
     __host__ __device__ bool is_root() const { return table == nullptr; }
     __device__ Bucket<Code> operator[](uint32_t index) const {
-        return is_root() ? Bucket<Code>{0, key_count, 0, 0, 0, ~Code{0}} : table[index];
+        return is_root() ? Bucket<Code>{0, key_count, 0, 0, 0, LAST_CODE<Code>} : table[index];
     }
 };
 
 template <class Code>
 struct Level {
     Buckets<Code> parents;
-    KeyOrder<Code> order; // The root's keys are not yet codes.
     uint32_t tile_size;
     uint32_t child_size; // The mean to aim for.
     bool fills_leaves;   // Even slices are to be fewer and larger than that: EVEN_LEAF.

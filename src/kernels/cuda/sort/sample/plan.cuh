@@ -62,29 +62,29 @@ private:
 };
 
 // Each thread draws `held` keys, a whole number of batches.
-template <class Code>
-__device__ void sample_root(Code (&sample)[SPAN], uint32_t held, const Level<Code> &level) {
-    const RandomPlaces places(held * THREADS, level.parents.key_count, clock64());
+template <class Code, class Format>
+__device__ void sample_root(Code (&sample)[SPAN<Code>], uint32_t held, const Format &format, uint32_t n) {
+    const RandomPlaces places(held * THREADS, n, clock64());
 #pragma unroll
-    for (uint32_t i = 0; i < SPAN - 1; i++) {
-        sample[i] = i < held ? level.parents.keys[places[i * THREADS + threadIdx.x]] : 0;
+    for (uint32_t i = 0; i < SPAN<Code> - 1; i++) {
+        sample[i] = i < held ? format.load(places[i * THREADS + threadIdx.x]) : 0;
     }
 #pragma unroll
-    for (Code &key : sample) {
-        key = level.order.encode(key);
+    for (uint32_t i = 0; i < SPAN<Code> - 1; i++) {
+        sample[i] = format.encode(sample[i], places[i * THREADS + threadIdx.x]);
     }
 }
 
 // Deeper levels draw millions of keys, so each random read fetches a batch. Regrouping has parted keys that were
 // neighbours in the input; were a batch all alike, the sample would be smaller, but still random.
 template <class Code>
-__device__ void sample_runs(Code (&sample)[SPAN], uint32_t held, const Buckets<Code> &parents,
+__device__ void sample_runs(Code (&sample)[SPAN<Code>], uint32_t held, const Buckets<Code> &parents,
                             const Bucket<Code> &parent) {
     const uint32_t batches = held / LEAF_BATCH;
     const RandomPlaces places(batches * THREADS, parent.size, clock64());
     RunWalker walker(parents.runs + parent.first_run, parent.run_count, places[threadIdx.x * batches]);
 #pragma unroll
-    for (uint32_t i = 0; i < SPAN - 1; i++) {
+    for (uint32_t i = 0; i < SPAN<Code> - 1; i++) {
         if (i < held) {
             sample[i] = parents.keys[walker.place_of(places[threadIdx.x * batches + i / LEAF_BATCH], i % LEAF_BATCH)];
         }
@@ -93,14 +93,13 @@ __device__ void sample_runs(Code (&sample)[SPAN], uint32_t held, const Buckets<C
 
 // Pearson's chi-squared test: do the ruler's slices share the sample equally, but for chance?
 template <class Code>
-__device__ bool looks_even(const Code (&sample)[SPAN], uint32_t held, const EvenCuts<Code> &cuts, uint32_t slices) {
-    __shared__ uint32_t counts[LABELS];
+__device__ bool looks_even(const Code (&sample)[SPAN<Code>], uint32_t held, const EvenCuts<Code> &cuts, uint32_t slices, uint32_t *counts) {
     if (threadIdx.x < LABELS) {
         counts[threadIdx.x] = 0;
     }
     __syncthreads();
 #pragma unroll
-    for (uint32_t i = 0; i < SPAN; i++) {
+    for (uint32_t i = 0; i < SPAN<Code>; i++) {
         if (i < held) {
             atomicAdd(&counts[cuts.child_of(sample[i])], 1);
         }
@@ -128,8 +127,8 @@ __device__ Code bound_by_quantile(const Code *sorted, uint32_t count, uint32_t c
     return first_of_several ? value - 1 : value;
 }
 
-template <class Code>
-__global__ __launch_bounds__(THREADS, 2) void plan_splits(const __grid_constant__ Level<Code> level) {
+template <class Format, class Code = typename Format::Code>
+__global__ __launch_bounds__(THREADS, 2) void plan_splits(const __grid_constant__ Level<Code> level, const __grid_constant__ Format format) {
     auto &memory = dynamic_shared<SortMemory<Code>>();
     follow_previous_kernel();
     const Bucket<Code> parent = level.parents[blockIdx.x];
@@ -142,19 +141,19 @@ __global__ __launch_bounds__(THREADS, 2) void plan_splits(const __grid_constant_
                        tiles.count};
     Code high = plan.cuts.high_of(child, parent.high);
     if (fan > 1 && !plan.cuts.parts_all_codes()) {
-        const uint32_t held = min(ceil_div(level.samples_per_child * fan, THREADS * LEAF_BATCH) * LEAF_BATCH, SPAN - 1);
-        Code sample[SPAN] = {};
+        const uint32_t held = min(ceil_div(level.samples_per_child * fan, THREADS * LEAF_BATCH) * LEAF_BATCH, SPAN<Code> - 1);
+        Code sample[SPAN<Code>] = {};
         if (level.parents.is_root()) {
-            sample_root(sample, held, level);
+            sample_root(sample, held, format, parent.size);
         } else {
             sample_runs(sample, held, level.parents, parent);
         }
         memory.clear_bins();
         const Range<Code> range = range_of(sample, held * THREADS);
 
-        const uint32_t slices = level.fills_leaves ? min(parent.size / EVEN_LEAF + 1, fan) : fan;
+        const uint32_t slices = level.fills_leaves ? min(parent.size / EVEN_LEAF<Code> + 1, fan) : fan;
         plan.cuts = EvenCuts<Code>::over(range.low, range.high, slices);
-        plan.even = looks_even(sample, held, plan.cuts, slices);
+        plan.even = looks_even(sample, held, plan.cuts, slices, memory.slice_counts);
         if (plan.even) {
             plan.fan = slices;
             high = plan.cuts.high_of(child, parent.high);

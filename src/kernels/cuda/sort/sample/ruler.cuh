@@ -1,20 +1,9 @@
 // Cuts the codes from `low` to `high` into slices of equal width, with two multiplications a key.
 #pragma once
 
-#include "kernels/cuda/common/warp.cuh"
+#include "kernels/cuda/sort/sample/code.cuh"
 
 namespace gpuk::sample {
-
-// Keeps a number or a pointer in registers as it is. The compiler would otherwise take it apart, and redo the work for
-// each key.
-template <class T>
-__device__ T pinned(T value) {
-    if constexpr (sizeof(T) == 4)
-        asm("" : "+r"(value));
-    else
-        asm("" : "+l"(value));
-    return value;
-}
 
 template <class Code>
 struct Ruler {
@@ -28,7 +17,7 @@ struct Ruler {
     uint32_t scale; // Slices in 2^32 units of distance.
 
     __device__ static Ruler over(Code low, Code high, uint32_t slices) {
-        const uint32_t zeros = __clzll(static_cast<long long>((high - low) | 1)) - (64 - BITS);
+        const uint32_t zeros = leading_zeros((high - low) | 1);
         const uint32_t length = top_word(~(~(high - low) << zeros)); // Up to the end of the last code.
         constexpr float ROUND_DOWN = 1 - 0x1p-20F;                   // Outweighs the errors of float.
         const float scale = __fdividef(float(slices) * (0x1p32F * ROUND_DOWN), float(length));
@@ -37,7 +26,12 @@ struct Ruler {
     }
 
     // From `low`, in units such that `high` lies between 2^31 and 2^32.
-    __device__ uint32_t distance(Code code) const { return top_word(code * stretch + origin); }
+    __device__ uint32_t distance(Code code) const {
+        if constexpr (BITS <= 64)
+            return top_word(code * stretch + origin);
+        else
+            return top_word_after(code - low, zeros);
+    }
 
     __device__ uint32_t slice(Code code) const { return __umulhi(distance(code), scale); }
 
@@ -46,7 +40,7 @@ struct Ruler {
 
     // Whether each code has at least this many slices to itself.
     __device__ bool gives_each_code(uint32_t slices) const {
-        return uint64_t{scale / 2} >> (BITS - 1 - zeros) >= slices;
+        return BITS - zeros < 32 && scale >> (BITS - zeros) >= slices;
     }
 
     // If there are slices to spare, moves each lane's origin a little, but keeps every code within slices of its own.
@@ -74,7 +68,7 @@ struct EvenCuts {
 
     // Codes beyond the ends go with the ends.
     __device__ uint32_t child_of(Code code) const {
-        return ruler.slice(min(max(code, ruler.low), ruler.high)) / FINENESS;
+        return ruler.slice(lesser(greater(code, ruler.low), ruler.high)) / FINENESS;
     }
 
     __device__ Code high_of(uint32_t child, Code largest) const {

@@ -19,10 +19,11 @@ static_assert(THREADS == 2 * LABELS, "two threads add up each child's counters")
 template <class Code>
 struct SplitMemory {
     alignas(16) uint32_t counters[LABELS * COPIES<Code>];
+    EvenCuts<Code> cuts;
     Code tree[LABELS]; // The children's bounds by depth, from index 1, so that searches seldom meet in a bank.
     union {
         RunMap<MAX_TILE<Code>> map;
-        Code stage[MAX_TILE<Code> + Pack<Code>::SIZE];
+        alignas(16) Code stage[MAX_TILE<Code> + Pack<Code>::SIZE];
     };
 
     // Addresses are in bytes, so that one instruction forms each.
@@ -79,32 +80,38 @@ __device__ void fill_hand(Hand<Code> &hand, uint32_t size, Read read) {
 }
 
 template <class Code>
-__device__ void read_tile(Hand<Code> &hand, const Level<Code> &level, const Tile &tile, SplitMemory<Code> &memory) {
-    const Buckets<Code> &parents = level.parents;
-    if (!parents.is_root()) {
-        memory.map.clear();
-        __syncthreads();
-        memory.map.build(parents.runs + tile.first_run, tile.run_count, tile.first, tile.size);
-        const Code *from = pinned(parents.keys + threadIdx.x);
-        fill_hand(hand, tile.size, [&](uint32_t i) {
-            return __ldg(from + memory.map.offset_in(i * WARPS + warp_index()) + i * THREADS);
-        });
-        return;
-    }
+__device__ void gather_tile(Hand<Code> &hand, const Buckets<Code> &parents, const Tile &tile, SplitMemory<Code> &memory) {
+    memory.map.clear();
+    __syncthreads();
+    memory.map.build(parents.runs + tile.first_run, tile.run_count, tile.first, tile.size);
+    const Code *from = pinned(parents.keys + threadIdx.x);
+    fill_hand(hand, tile.size, [&](uint32_t i) {
+        return load_constant(from + memory.map.offset_in(i * WARPS + warp_index()) + i * THREADS);
+    });
+}
+
+template <class Code, class Format>
+__device__ void load_root_tile(Hand<Code> &hand, const Format &format, const Tile &tile, uint32_t n) {
     if (threadIdx.x == 0) {
-        prefetch_keys(parents, tile.first + TILE_PREFETCH_BYTES / sizeof(Code), tile.size);
+        format.prefetch(tile.first + TILE_PREFETCH_BYTES / sizeof(Code), tile.size, n);
     }
-    const Code *from = parents.keys + tile.first + threadIdx.x;
-    fill_hand(hand, tile.size, [&](uint32_t i) { return load_from_l2(from + i * THREADS); });
+    const size_t first = tile.first + threadIdx.x;
+    fill_hand(hand, tile.size, [&](uint32_t i) { return format.load(first + i * THREADS); });
+}
+
+template <class Code, class Format>
+__device__ void encode_root_tile(Hand<Code> &hand, const Format &format, const Tile &tile) {
+#pragma unroll
+    for (uint32_t i = 0; i < Hand<Code>::ITEMS; i++) {
+        const uint32_t index = tile.first + i * THREADS + threadIdx.x;
+        if (i < held_of(tile.size)) {
+            format.keep_lost_bits(hand.keys[i], index);
+        }
+        hand.keys[i] = format.encode(hand.keys[i], index);
+    }
 }
 
 // ---- Finding each key's child
-
-template <class Code>
-struct Classifier {
-    EvenCuts<Code> cuts;
-    uint32_t depth; // Of the search tree, or 0 to use the cuts.
-};
 
 __device__ inline uint32_t tree_depth(uint32_t fan) {
     return 32 - __clz(static_cast<int>(fan - 1));
@@ -122,7 +129,7 @@ __device__ void search_tree(uint32_t (&labels)[BATCH], const Code *keys, const C
     uint32_t nodes[BATCH]; // In bytes, which saves an instruction a step.
 #pragma unroll
     for (uint32_t i = 0; i < BATCH; i++) {
-        nodes[i] = keys[i] > tree[1] ? 3 * STRIDE : 2 * STRIDE;
+        nodes[i] = precedes(tree[1], keys[i]) ? 3 * STRIDE : 2 * STRIDE;
     }
 #pragma unroll 1
     for (uint32_t step = 1; step < depth; step++) {
@@ -130,7 +137,7 @@ __device__ void search_tree(uint32_t (&labels)[BATCH], const Code *keys, const C
         for (uint32_t i = 0; i < BATCH; i++) {
             const Code bound = *reinterpret_cast<const Code *>(reinterpret_cast<const char *>(tree) + nodes[i]);
             nodes[i] *= 2;
-            if (keys[i] > bound) {
+            if (precedes(bound, keys[i])) {
                 nodes[i] += STRIDE;
             }
         }
@@ -141,8 +148,21 @@ __device__ void search_tree(uint32_t (&labels)[BATCH], const Code *keys, const C
     }
 }
 
+// Copies the plan to shared memory. Returns the depth of the search tree, or 0 if the cuts are even.
 template <class Code>
-__device__ void label_and_count(Hand<Code> &hand, uint32_t size, const Classifier<Code> &classifier,
+__device__ uint32_t load_plan(const Plan<Code> &plan, const Code *highs, SplitMemory<Code> &memory) {
+    const uint32_t depth = plan.even ? 0 : tree_depth(plan.fan);
+    if (threadIdx.x == THREADS - 1) {
+        memory.cuts = plan.cuts;
+    }
+    if (threadIdx.x > 0 && threadIdx.x < 1U << depth) {
+        memory.tree[threadIdx.x] = highs[child_at_node(threadIdx.x, depth)];
+    }
+    return depth;
+}
+
+template <class Code>
+__device__ void label_and_count(Hand<Code> &hand, uint32_t size, uint32_t depth,
                                 SplitMemory<Code> &memory) {
     const uint32_t held = held_of(size);
     const uint32_t column = memory.own_column();
@@ -152,13 +172,14 @@ __device__ void label_and_count(Hand<Code> &hand, uint32_t size, const Classifie
             break;
         }
         uint32_t labels[BATCH];
-        if (classifier.depth == 0) {
+        if (depth == 0) {
+            const EvenCuts<Code> cuts = memory.cuts;
 #pragma unroll
             for (uint32_t i = 0; i < BATCH; i++) {
-                labels[i] = classifier.cuts.child_of(hand.keys[first + i]);
+                labels[i] = cuts.child_of(hand.keys[first + i]);
             }
         } else {
-            search_tree(labels, hand.keys + first, memory.tree, classifier.depth);
+            search_tree(labels, hand.keys + first, memory.tree, depth);
         }
         if ((first + BATCH) * THREADS > size) {
 #pragma unroll
@@ -229,8 +250,8 @@ __device__ void stage_unchanged(const Hand<Code> &hand, Code *stage) {
     }
 }
 
-template <class Code>
-__global__ __launch_bounds__(THREADS, 2) void split_tiles(const __grid_constant__ Level<Code> level) {
+template <class Format, class Code = typename Format::Code>
+__global__ __launch_bounds__(THREADS, 2) void split_tiles(const __grid_constant__ Level<Code> level, const __grid_constant__ Format format) {
     auto &memory = dynamic_shared<SplitMemory<Code>>();
     __shared__ uint32_t staged;
     // The root's keys are older than the plan, so they can be read while it is made.
@@ -246,9 +267,11 @@ __global__ __launch_bounds__(THREADS, 2) void split_tiles(const __grid_constant_
         memory.own_counters(i) = {};
     }
     Hand<Code> hand;
-    read_tile(hand, level, tile, memory);
     if (level.parents.is_root()) {
+        load_root_tile(hand, format, tile, level.parents.key_count);
         follow_previous_kernel();
+    } else {
+        gather_tile(hand, level.parents, tile, memory);
     }
 
     // The plan is read while the keys are on their way.
@@ -256,18 +279,12 @@ __global__ __launch_bounds__(THREADS, 2) void split_tiles(const __grid_constant_
     const Code *highs = level.highs + tile.parent * LABELS;
     const uint32_t child = threadIdx.x / 2;
     const bool kept = low_of(highs, child, plan.low) != highs[child];
-    const Classifier<Code> classifier = {plan.cuts, plan.even ? 0 : tree_depth(plan.fan)};
-    if (threadIdx.x > 0 && threadIdx.x < 1U << classifier.depth) {
-        memory.tree[threadIdx.x] = highs[child_at_node(threadIdx.x, classifier.depth)];
-    }
-    if (level.parents.is_root() && !changes_nothing(level.order)) {
-#pragma unroll
-        for (Code &key : hand.keys) {
-            key = level.order.encode(key);
-        }
+    const uint32_t depth = load_plan(plan, highs, memory);
+    if (level.parents.is_root() && !format.keys_are_codes()) {
+        encode_root_tile(hand, format, tile);
     }
     __syncthreads();
-    label_and_count(hand, tile.size, classifier, memory);
+    label_and_count(hand, tile.size, depth, memory);
     __syncthreads();
 
     Code *to = level.child_keys + tile.begin;

@@ -24,13 +24,6 @@ __device__ inline uint32_t held_of(uint32_t count) {
     return (count + THREADS - 1 - threadIdx.x) / THREADS;
 }
 
-// Returns `value`, but the compiler cannot tell. It would otherwise keep whatever it once derived from the value in
-// registers, for each key, and spill.
-template <class T>
-__device__ T opaque(T value) {
-    return __shfl_sync(ALL_LANES, value, lane_index());
-}
-
 __device__ inline uint32_t sum_over_warp(uint32_t value) {
 #if GPUK_AMPERE
     return __reduce_add_sync(ALL_LANES, value);
@@ -61,45 +54,36 @@ __device__ inline uint4 starts_of(uint4 counts, uint32_t &next) {
     return starts;
 }
 
-// True for unsigned keys in rising order, which are their own codes.
-template <class Code>
-__device__ bool changes_nothing(const KeyOrder<Code> &order) {
-    return (order.negative_flip | order.reverse | order.offset) == 0;
-}
-
 // How many keys lie between the last multiple of 16 bytes and this one.
 template <class Code>
 __device__ uint32_t place_in_pack(const Code *key) {
     return reinterpret_cast<uintptr_t>(key) / sizeof(Code) % Pack<Code>::SIZE;
 }
 
-// Passes by the L1 cache, which may hold stale lines until follow_previous_kernel() returns.
 template <class Code>
-__device__ Code load_from_l2(const Code *key) {
-    using Word = std::conditional_t<sizeof(Code) == 4, unsigned, unsigned long long>;
-    return __ldcg(reinterpret_cast<const Word *>(key));
+__device__ uint32_t place_in_line(const Code *key) {
+    return reinterpret_cast<uintptr_t>(key) / sizeof(Code) % WARP;
 }
 
-// Asks for keys that a later block will read, so that it finds them in L2.
-template <class Code>
-__device__ void prefetch_keys([[maybe_unused]] const Buckets<Code> &buckets, [[maybe_unused]] uint32_t first,
-                              [[maybe_unused]] uint32_t count) {
+// Calls visit(i) for each i below `count`. If element 0 lies `lead` past a multiple of 32, each warp takes an aligned
+// 32 at a time.
+template <class Visit>
+__device__ void for_each_in_lines(uint32_t lead, uint32_t count, Visit visit) {
+#pragma unroll 4
+    for (uint32_t i = (threadIdx.x - lead % WARP) % THREADS; i < count; i += THREADS) {
+        visit(i);
+    }
+}
+
+// Asks for part of an array of n that a later block will read. `first` is at least a pack from the start.
+template <class T>
+__device__ void prefetch_to_l2([[maybe_unused]] const T *array, [[maybe_unused]] uint32_t first,
+                               [[maybe_unused]] uint32_t count, [[maybe_unused]] uint32_t n) {
 #if GPUK_HOPPER
-    if (first + count <= buckets.key_count && count >= Pack<Code>::SIZE) {
-        const Code *keys = buckets.keys + first;
-        bulk_prefetch_to_l2(keys - place_in_pack(keys), count / Pack<Code>::SIZE * sizeof(Pack<Code>));
+    if (first + count <= n && count >= Pack<T>::SIZE) {
+        bulk_prefetch_to_l2(array + first - place_in_pack(array + first), count / Pack<T>::SIZE * sizeof(Pack<T>));
     }
 #endif
-}
-
-// Writes key_at(0), key_at(1) and so on, each warp to one aligned line at a time.
-template <class Code, class KeyAt>
-__device__ void write_lines(Code *to, uint32_t count, KeyAt key_at) {
-    const uint32_t lead = reinterpret_cast<uintptr_t>(to) / sizeof(Code) % WARP;
-#pragma unroll 4
-    for (uint32_t i = (threadIdx.x - lead) % THREADS; i < count; i += THREADS) {
-        to[i] = key_at(i);
-    }
 }
 
 // Waits for the block to finish `stage`, which has the same place_in_pack as `to`, and writes it out. On Hopper the
@@ -124,7 +108,7 @@ __device__ void start_writing(Code *to, const Code *stage, uint32_t count) {
     }
 #else
     __syncthreads();
-    write_lines(to, count, [&](uint32_t i) { return stage[i]; });
+    for_each_in_lines(place_in_line(to), count, [&](uint32_t i) { to[i] = stage[i]; });
 #endif
 }
 
