@@ -216,6 +216,10 @@ static const bench_case cases[] = {
           .value_size = 4),
     EXTRA("sort-stable-f64", "2^27 normal F64 with 4-byte values", GPUK_F64, KEYS_NORMAL, .log2_n = 27,
           .value_size = 4),
+    EXTRA("sort-stable-repeated-u64", "2^27 U64, each 7,000 times, with 4-byte values", GPUK_U64, KEYS_REPEATED,
+          .log2_n = 27, .value_size = 4),
+    EXTRA("sort-stable-clustered-u64", "2^27 U64 in tight clusters with 4-byte values", GPUK_U64, KEYS_CLUSTERED,
+          .log2_n = 27, .value_size = 4),
     EXTRA("sort-stable-zipf", "2^28 Zipf U32 with 4-byte values", GPUK_U32, KEYS_ZIPF, .log2_n = 28, .value_size = 4),
     EXTRA("sort-stable-order-17", "argsort of 2^17 normal F32", GPUK_F32, KEYS_NORMAL, .log2_n = 17, .value_size = 8),
     EXTRA("sort-stable-order-20", "argsort of 2^20 normal F32", GPUK_F32, KEYS_NORMAL, .log2_n = 20, .value_size = 8),
@@ -241,6 +245,7 @@ static const bench_case cases[] = {
     AT_ALL_SIZES("prefixed", GPUK_U32, KEYS_PREFIXED),
     AT_ALL_SIZES("repeated", GPUK_U32, KEYS_REPEATED),
     AT_ALL_SIZES("clustered", GPUK_U32, KEYS_CLUSTERED),
+    AT_ALL_SIZES("clustered-u64", GPUK_U64, KEYS_CLUSTERED),
     AT_SIZE("random", GPUK_U32, KEYS_RANDOM, 30),
 };
 BENCH_CASES(cases)

@@ -1,5 +1,5 @@
-/* Seeded property tests of large sorts: whatever the keys, the output is in order, holds the same keys, and has the same
- * bits when the sort is repeated. With values, an order or ranks, equal keys also keep their order. */
+/* Seeded property tests of large sorts: whatever the keys, the output is in order, holds the same keys, and has the
+ * same bits when the sort is repeated. With values, an order or ranks, equal keys also keep their order. */
 #include <math.h>
 #include <string.h>
 
@@ -241,7 +241,8 @@ static void check_all(site *at, check *run, uint64_t seed, size_t rounds, size_t
     size_t turn = (size_t)seed;
     for (size_t d = 0; d < COUNT_OF(distributions); d++)
         for (size_t round = 0; round < rounds; round++)
-            run(at, &seed, &distributions[d], types[turn++ % COUNT_OF(types)], least + random_below(&seed, most - least));
+            run(at, &seed, &distributions[d], types[turn++ % COUNT_OF(types)],
+                least + random_below(&seed, most - least));
 }
 
 static const struct distribution *named(const char *name) {
@@ -282,4 +283,5 @@ static void sorts_in_two_levels(site *at) {
     check_stable(at, &seed, named("extremes"), GPUK_F64, 704821);
 }
 
-TEST_MAIN(NATIVE_ONLY(sorts_any_keys), NATIVE_ONLY(sorts_any_keys_stably), GPU_ONLY(sorts_any_keys_by_the_million), EVERYWHERE(sorts_in_two_levels))
+TEST_MAIN(NATIVE_ONLY(sorts_any_keys), NATIVE_ONLY(sorts_any_keys_stably), GPU_ONLY(sorts_any_keys_by_the_million),
+          EVERYWHERE(sorts_in_two_levels))

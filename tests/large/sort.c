@@ -104,7 +104,8 @@ static void sorts_pairs_in_three_levels(site *at) {
         EXPECT_OK(at, gpuk_copy(at->context, LENGTH * sizeof *numbers, (uint32_t *)values + first, numbers));
         for (size_t i = 0; i < LENGTH; i++) {
             const uint64_t root = (first + i) / COPIES;
-            if (block[i] != root * root || numbers[i] / LENGTH != (first + i) % COPIES || numbers[i] * odd % LENGTH != root)
+            if (block[i] != root * root || numbers[i] / LENGTH != (first + i) % COPIES ||
+                numbers[i] * odd % LENGTH != root)
                 fail_msg("pair %zu is wrong", first + i);
         }
     }

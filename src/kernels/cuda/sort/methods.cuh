@@ -1,4 +1,4 @@
-// The sorting methods. choose.cu picks among them. All but the sample sort are stable.
+// The sorting methods. choose.cu picks among them. All are stable when asked for more than the keys.
 #pragma once
 
 #include "kernels/cuda/common/queue.cuh"
@@ -19,7 +19,7 @@ void sort_runs_by_searching(Queue &queue, const sort_problem &problem, size_t ru
 constexpr size_t MERGE_MAX_KEYS = 1 << 16;
 void sort_by_merging(Queue &queue, const sort_problem &problem);
 
-// One large array of keys alone.
+// One large array of keys alone, or of 64-bit keys with an order, ranks or 4-byte values.
 bool sampling_takes(const Queue &queue, const sort_problem &problem);
 void sort_by_sampling(Queue &queue, const sort_problem &problem);
 

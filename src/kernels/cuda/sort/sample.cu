@@ -1,11 +1,11 @@
-// A sample sort for one large array of keys alone. It reads and writes the keys three times, where a radix sort needs
-// five passes for 32 bits and nine for 64.
+// A sample sort for one large array: keys alone, or 64-bit keys with their indices. It usually reads and writes the
+// keys three times, where a radix sort does so four times for 32 bits and eight for 64, after a pass to count.
 //
 // Each level splits every bucket into up to 255 children, by bounds taken from a random sample. One, two or three
 // levels leave "leaves" that a block can sort in shared memory. docs/sort-large.md has a picture.
 //
 //     level:   plan_splits -> split_tiles -> place_children      (sample/plan.cuh, split.cuh, place.cuh)
-//     last:    sort_leaves                                       (sample/finish.cuh)
+//     last:    sort_leaves                                       (sample/finish.cuh, block_sort.cuh)
 //
 // This file is the host's part: how many levels, their scratch memory, and the launches. All depend on n alone.
 #include <algorithm>
@@ -147,7 +147,8 @@ bool sampling_takes(const Queue &queue, const sort_problem &problem) {
         return false;
     if (!is_stable(problem))
         return key_size(problem) == 4 ? fits<uint32_t>(queue.device) : fits<uint64_t>(queue.device);
-    return key_size(problem) == 8 && (!problem.sorted_values || problem.value_size == 4) && fits<WideCode>(queue.device);
+    return key_size(problem) == 8 && (!problem.sorted_values || problem.value_size == 4) &&
+           fits<WideCode>(queue.device);
 }
 
 void sort_by_sampling(Queue &queue, const sort_problem &problem) {

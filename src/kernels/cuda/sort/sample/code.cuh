@@ -58,7 +58,10 @@ __device__ uint32_t leading_zeros(Code code) {
 // The top 32 bits of code << shift.
 __device__ inline uint32_t top_word_after(WideCode code, uint32_t shift) {
     const uint64_t upper = upper_half(code);
-    const uint64_t window = shift < 32 ? upper : shift < 64 ? uint64_t(code >> 32) : shift < 96 ? uint64_t(code) : uint64_t(code) << 32;
+    const uint64_t window = shift < 32   ? upper
+                            : shift < 64 ? uint64_t(code >> 32)
+                            : shift < 96 ? uint64_t(code)
+                                         : uint64_t(code) << 32;
     return __funnelshift_l(uint32_t(window), uint32_t(window >> 32), shift);
 }
 

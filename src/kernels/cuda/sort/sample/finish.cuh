@@ -6,7 +6,7 @@
 namespace gpuk::sample {
 
 template <class Code>
-constexpr int RESIDENT_LEAVES = sizeof(Code) == 4 ? 3 : 2;
+constexpr int RESIDENT_LEAVES = sizeof(Code) == 4 && GPUK_AMPERE ? 3 : 2; // Turing holds only 1,024 threads.
 constexpr uint32_t LEAF_PREFETCH_BYTES = 4 << 20;
 
 // Sorts two pieces of `codes` together: the smaller keys go to the first, which is a whole one.
@@ -57,7 +57,8 @@ __device__ __noinline__ void sort_large_leaf(const Buckets<Code> &leaves, const 
 }
 
 template <class Code>
-__device__ void gather_leaf(Code (&keys)[SPAN<Code>], const Buckets<Code> &leaves, const Bucket<Code> &leaf, RunMap<CAPACITY<Code>> &map) {
+__device__ void gather_leaf(Code (&keys)[SPAN<Code>], const Buckets<Code> &leaves, const Bucket<Code> &leaf,
+                            RunMap<CAPACITY<Code>> &map) {
     map.clear();
     __syncthreads();
     map.build(leaves.runs + leaf.first_run, leaf.run_count, 0, leaf.size);
@@ -90,8 +91,9 @@ __device__ __noinline__ void finish_crowded_leaf(const Format &format, Code *roo
 
 // `room` is the array of codes that the leaves do not lie in. For keys alone, that is the output.
 template <class Format, class Code = typename Format::Code>
-__global__ __launch_bounds__(THREADS, RESIDENT_LEAVES<Code>) void sort_leaves(
-    const __grid_constant__ Buckets<Code> leaves, const __grid_constant__ Format format, Code *room) {
+__global__
+__launch_bounds__(THREADS, RESIDENT_LEAVES<Code>) void sort_leaves(const __grid_constant__ Buckets<Code> leaves,
+                                                                   const __grid_constant__ Format format, Code *room) {
     auto &memory = dynamic_shared<SortMemory<Code>>();
     follow_previous_kernel();
     const Bucket<Code> leaf = leaves.table[blockIdx.x];

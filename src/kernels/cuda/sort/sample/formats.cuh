@@ -24,7 +24,9 @@ struct PlainKeys {
     // True for unsigned keys in rising order.
     __device__ bool keys_are_codes() const { return (order.negative_flip | order.reverse | order.offset) == 0; }
 
-    __device__ void prefetch(uint32_t first, uint32_t count, uint32_t n) const { prefetch_to_l2(keys, first, count, n); }
+    __device__ void prefetch(uint32_t first, uint32_t count, uint32_t n) const {
+        prefetch_to_l2(keys, first, count, n);
+    }
 
     // Loading is apart from encoding, so that no load waits for the one before it.
     __device__ Code load(size_t index) const { return load_from_l2(keys + index); }
@@ -34,7 +36,8 @@ struct PlainKeys {
     // The block writes code_at(0), code_at(1) and so on to the output, from `begin`.
     template <class CodeAt>
     __device__ void write(uint32_t begin, uint32_t count, CodeAt code_at) const {
-        for_each_in_lines(place_in_line(sorted + begin), count, [&](uint32_t i) { sorted[begin + i] = order.decode(code_at(i)); });
+        for_each_in_lines(place_in_line(sorted + begin), count,
+                          [&](uint32_t i) { sorted[begin + i] = order.decode(code_at(i)); });
     }
 };
 

@@ -58,6 +58,8 @@ struct alignas(16) Plan {
     uint32_t fan;
     uint32_t first_run; // The children's lists lie one after another from here,
     uint32_t list_room; // each with room for a run from every tile.
+
+    __device__ uint32_t list_of(uint32_t child) const { return first_run + child * list_room; }
 };
 
 // A child's lower bound. An empty child, whose upper bound is that of the one before, gets it as both.
@@ -103,6 +105,7 @@ struct Buckets {
     }
 };
 
+// One round of splitting.
 template <class Code>
 struct Level {
     Buckets<Code> parents;

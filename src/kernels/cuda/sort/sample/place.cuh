@@ -43,8 +43,7 @@ __global__ __launch_bounds__(LABELS) void place_children(const __grid_constant__
     const Slots slots = slots_of(parent, blockIdx.x, level.child_size);
     Bucket<Code> *children = level.children + slots.first;
     if (child < plan.fan) {
-        const uint32_t first_run = plan.first_run + child * plan.list_room;
-        children[child] = {begin, size, first_run, runs_in(tally), low_of(highs, child, parent.low), high};
+        children[child] = {begin, size, plan.list_of(child), runs_in(tally), low_of(highs, child, parent.low), high};
     }
     for (uint32_t unused = plan.fan + child; unused < slots.count; unused += LABELS) {
         children[unused] = {parent.begin + parent.size, 0, 0, 0, parent.high, parent.high};

@@ -91,9 +91,10 @@ __device__ void sample_runs(Code (&sample)[SPAN<Code>], uint32_t held, const Buc
     }
 }
 
-// Pearson's chi-squared test: do the ruler's slices share the sample equally, but for chance?
+// Pearson's chi-squared test: do even slices share the sample equally, but for chance?
 template <class Code>
-__device__ bool looks_even(const Code (&sample)[SPAN<Code>], uint32_t held, const EvenCuts<Code> &cuts, uint32_t slices, uint32_t *counts) {
+__device__ bool looks_even(const Code (&sample)[SPAN<Code>], uint32_t held, const EvenCuts<Code> &cuts, uint32_t slices,
+                           uint32_t *counts) {
     if (threadIdx.x < LABELS) {
         counts[threadIdx.x] = 0;
     }
@@ -128,7 +129,8 @@ __device__ Code bound_by_quantile(const Code *sorted, uint32_t count, uint32_t c
 }
 
 template <class Format, class Code = typename Format::Code>
-__global__ __launch_bounds__(THREADS, 2) void plan_splits(const __grid_constant__ Level<Code> level, const __grid_constant__ Format format) {
+__global__ __launch_bounds__(THREADS, 2) void plan_splits(const __grid_constant__ Level<Code> level,
+                                                          const __grid_constant__ Format format) {
     auto &memory = dynamic_shared<SortMemory<Code>>();
     follow_previous_kernel();
     const Bucket<Code> parent = level.parents[blockIdx.x];
@@ -141,7 +143,8 @@ __global__ __launch_bounds__(THREADS, 2) void plan_splits(const __grid_constant_
                        tiles.count};
     Code high = plan.cuts.high_of(child, parent.high);
     if (fan > 1 && !plan.cuts.parts_all_codes()) {
-        const uint32_t held = min(ceil_div(level.samples_per_child * fan, THREADS * LEAF_BATCH) * LEAF_BATCH, SPAN<Code> - 1);
+        const uint32_t held =
+            min(ceil_div(level.samples_per_child * fan, THREADS * LEAF_BATCH) * LEAF_BATCH, SPAN<Code> - 1);
         Code sample[SPAN<Code>] = {};
         if (level.parents.is_root()) {
             sample_root(sample, held, format, parent.size);
