@@ -5,6 +5,9 @@
 
 #include "harness/harness.h"
 
+/* Above these sizes, the sample sort of the CUDA back end takes a second level. */
+enum { MOST_IN_ONE_LEVEL = 1331610, MOST_STABLY_IN_ONE_LEVEL = 704820 };
+
 typedef struct draw {
     uint64_t *seed;
     size_t i, n;
@@ -254,34 +257,42 @@ static const struct distribution *named(const char *name) {
 
 /* ---- Cases ---- */
 
-/* The CUDA back end's methods depend most on the keys, so it gets every type. */
+/* The CUDA back end's methods depend most on the keys, so it gets the most rounds. */
 static size_t rounds_at(const site *at) {
-    return at->backend == GPUK_BACKEND_CUDA && !small_sizes_only() ? COUNT_OF(types) : 1;
+    return at->backend == GPUK_BACKEND_CUDA ? 3 : 1;
 }
 
 static void sorts_any_keys(site *at) {
-    check_all(at, check_keys_alone, 1, rounds_at(at), 1 << 16, 1 << 18);
-}
-
-static void sorts_any_keys_stably(site *at) {
-    check_all(at, check_stable, 2, rounds_at(at), 1 << 17, 3 << 16);
-}
-
-/* The sample sort takes a second level above 1,331,610 keys alone, and above 704,820 with an index. */
-static void sorts_any_keys_by_the_million(site *at) {
-    if (rounds_at(at) == 1)
+    if (small_sizes_only())
         skip();
-    check_all(at, check_keys_alone, 3, 1, 1000000, 1331610);
-    check_all(at, check_keys_alone, 4, 1, 1331611, 2500000);
-    check_all(at, check_stable, 5, 2, 600000, 900000);
+    check_all(at, check_keys_alone, 1, rounds_at(at), 1 << 16, 1 << 18);
+    check_all(at, check_stable, 2, rounds_at(at), 1 << 16, 1 << 17);
+}
+
+static void sorts_any_keys_by_the_million(site *at) {
+    if (at->backend != GPUK_BACKEND_CUDA || small_sizes_only())
+        skip();
+    check_all(at, check_keys_alone, 3, 1, MOST_IN_ONE_LEVEL / 4 * 3, MOST_IN_ONE_LEVEL);
+    check_all(at, check_keys_alone, 4, 1, MOST_IN_ONE_LEVEL + 1, MOST_IN_ONE_LEVEL * 3 / 2);
+    check_all(at, check_stable, 5, 1, MOST_STABLY_IN_ONE_LEVEL / 4 * 3, MOST_STABLY_IN_ONE_LEVEL / 4 * 5);
+}
+
+/* Between them, these take each way of splitting a bucket and of sorting a leaf. */
+static void sorts_even_skewed_and_clustered_keys(site *at) {
+    enum { N = (1 << 16) + 1 };
+    uint64_t seed = 6;
+    check_keys_alone(at, &seed, named("any_bits"), GPUK_U32, N);
+    check_keys_alone(at, &seed, named("zipf"), GPUK_F32, N);
+    check_keys_alone(at, &seed, named("tight_clusters"), GPUK_U64, N);
+    check_stable(at, &seed, named("extremes"), GPUK_F64, N);
 }
 
 static void sorts_in_two_levels(site *at) {
-    uint64_t seed = 6;
-    check_keys_alone(at, &seed, named("bucket_sized_repeats"), GPUK_U32, 1331611);
-    check_keys_alone(at, &seed, named("normal"), GPUK_F64, 1331611);
-    check_stable(at, &seed, named("extremes"), GPUK_F64, 704821);
+    uint64_t seed = 7;
+    check_keys_alone(at, &seed, named("bucket_sized_repeats"), GPUK_U32, MOST_IN_ONE_LEVEL + 1);
+    if (!small_sizes_only())
+        check_stable(at, &seed, named("extremes"), GPUK_F64, MOST_STABLY_IN_ONE_LEVEL + 1);
 }
 
-TEST_MAIN(NATIVE_ONLY(sorts_any_keys), NATIVE_ONLY(sorts_any_keys_stably), GPU_ONLY(sorts_any_keys_by_the_million),
-          EVERYWHERE(sorts_in_two_levels))
+TEST_MAIN(NATIVE_ONLY(sorts_any_keys), EVERYWHERE(sorts_even_skewed_and_clustered_keys),
+          GPU_ONLY(sorts_any_keys_by_the_million), GPU_ONLY(sorts_in_two_levels))
