@@ -79,11 +79,13 @@ static void expect_the_same_bits(site *at, gpuk_type type, const stencil_rule *r
     expect_same(site_fetch(at, in_place), expected, cells, size, "in place: " WHERE, WHERE_VALUES);
 }
 
-/* With each boundary, and the types in turn: 2 steps against the oracle, and `steps` against single ones. */
+/* Boundaries and types take turns: 2 steps against the oracle, and `steps` against single ones. Each call meets all
+ * three boundaries, or one under a sanitizer. */
 static void expect_right(site *at, size_t rows, size_t cols, pattern shape, size_t steps) {
     static unsigned turn = 0;
-    for (gpuk_boundary boundary = GPUK_BOUNDARY_ZERO; boundary <= GPUK_BOUNDARY_WRAP; boundary++) {
-        const gpuk_type type = turn++ % 2 ? GPUK_F64 : GPUK_F32;
+    for (int tries = small_sizes_only() ? 1 : 3; tries > 0; tries--, turn++) {
+        const gpuk_boundary boundary = (gpuk_boundary)(turn % 3);
+        const gpuk_type type = turn % 2 ? GPUK_F64 : GPUK_F32;
         const stencil_rule rule = rule_for(at, rows, cols, shape, boundary);
         const void *grid = random_grid(at, type, &rule);
         expect_as_the_oracle(at, type, &rule, 2, grid);
@@ -97,11 +99,11 @@ static void works_at_any_alignment(site *at) {
         expect_right(at, 20, 68, at->misalign < 2 ? cross : (pattern){5, 3, NULL}, 3);
 }
 
-/* Twice each, so that every boundary meets both types. */
+/* A pattern that is listed twice meets every boundary in both types. */
 static void three_by_three_on_wide_grids(site *at) {
     const size_t shapes[][2] = {{16, 64}, {17, 65}, {19, 112}, {30, 121}, {23, 242}, {45, 360}, {41, 383}};
-    const pattern patterns[] = {cross, cross, box, lopsided};
-    for (size_t s = 0; s < COUNT_OF(shapes); s++)
+    const pattern patterns[] = {cross, cross, box, box, lopsided};
+    for (size_t s = 0; s < COUNT_OF(shapes); s += small_sizes_only() ? 3 : 1)
         for (size_t p = 0; p < COUNT_OF(patterns); p++)
             expect_right(at, shapes[s][0], shapes[s][1], patterns[p], 12 + p);
 }
@@ -109,7 +111,7 @@ static void three_by_three_on_wide_grids(site *at) {
 static void narrow_and_tiny_grids(site *at) {
     const size_t shapes[][2] = {{1, 1}, {1, 2}, {2, 2}, {3, 5}, {1, 9000}, {2, 3000}, {3, 2777}, {15, 500}, {40, 63}};
     const pattern patterns[] = {cross, {1, 5, NULL}, {5, 3, NULL}};
-    for (size_t s = 0; s < COUNT_OF(shapes); s++) {
+    for (size_t s = 0; s < COUNT_OF(shapes); s += small_sizes_only() ? 2 : 1) {
         for (size_t p = 0; p < COUNT_OF(patterns); p++) {
             expect_right(at, shapes[s][0], shapes[s][1], patterns[p], 5);
             expect_right(at, shapes[s][1], shapes[s][0], patterns[p], 6);
@@ -123,6 +125,8 @@ static void weights_of_any_size(site *at) {
         expect_right(at, 70, 101, patterns[p], 5);
         expect_right(at, 4, 7, patterns[p], 5);
     }
+    if (small_sizes_only())
+        return;
     expect_right(at, 5, 3, (pattern){31, 31, NULL}, 3);
     expect_right(at, 70, 40, (pattern){31, 31, NULL}, 3);
 }
