@@ -18,7 +18,7 @@ constexpr int FEWER_STEPS = sizeof(T) == sizeof(float) ? 3 : 2;
 constexpr size_t STRIP_MIN_ROWS = 16; // Narrower grids leave strips mostly empty, and go in tiles.
 constexpr size_t STRIP_MIN_COLS = 64;
 constexpr size_t STRIP_MAX_SIDE = 1 << 30;
-constexpr int STRIP_WARPS_PER_SM = 16; // Small grids get shorter strips, until there are this many.
+constexpr int STRIP_MIN_HEIGHT = 4;
 
 // Tall strips overlap less. Short ones keep the whole GPU on a few neighbouring rows, which memory serves faster.
 constexpr int strip_height(int steps) {
@@ -62,11 +62,14 @@ public:
         grid.aligned =
             grid.cols % STRIP_ITEMS == 0 && is_aligned(in, sizeof(Pack<T>)) && is_aligned(out, sizeof(Pack<T>));
         grid.strips_across = ceil_div(grid.cols, STRIP_WIDTH - 2 * strip_margin(steps));
-        const int wanted_down = ceil_div(queue.device.multiprocessors * STRIP_WARPS_PER_SM, grid.strips_across);
-        grid.height = std::clamp(grid.rows / wanted_down, 4, strip_height(steps));
+
+        // A small grid gets shorter strips: as many as the GPU holds at once.
+        const auto walk = grid.taps == CROSS_TAPS ? kernel<CROSS_TAPS>(steps) : kernel<ANY_TAPS>(steps);
+        const int resident_warps = resident_blocks(queue, walk, STRIP_WARPS * WARP) * STRIP_WARPS;
+        const int strips_down = std::max(resident_warps / grid.strips_across, 1);
+        grid.height = std::clamp(ceil_div(grid.rows, strips_down), STRIP_MIN_HEIGHT, strip_height(steps));
         const size_t strips = size_t(grid.strips_across) * ceil_div(grid.rows, grid.height);
-        launch(queue, grid.taps == CROSS_TAPS ? kernel<CROSS_TAPS>(steps) : kernel<ANY_TAPS>(steps),
-               Shape(ceil_div(strips, size_t(STRIP_WARPS)), STRIP_WARPS * WARP), grid);
+        launch(queue, walk, Shape(ceil_div(strips, size_t(STRIP_WARPS)), STRIP_WARPS * WARP), grid);
     }
 
 private:

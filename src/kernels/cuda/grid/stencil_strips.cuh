@@ -141,7 +141,7 @@ __device__ void add_neighbours(const Strips<T> &grid, const Strip &strip, Line<T
     if (strip.col == 0)
         line.cell[0] = beyond(grid, line.cell[1]);
 #pragma unroll
-    for (int item = 1; item <= STRIP_ITEMS; item++)
+    for (int item = STRIP_ITEMS; item >= 1; item--) // Downwards, so that no choice waits for another.
         if (strip.col + item == grid.cols)
             line.cell[item + 1] = beyond(grid, line.cell[item]);
 }
