@@ -6,7 +6,7 @@
 #include "peers/rdf.h"
 
 #define DENSITY 0.1
-#define CPU_SECONDS_OF_PAIRS 1e9 /* about as many pairs in range as a core counts in a second */
+#define CPU_PAIRS 2e9 /* beside a GPU, the CPU back end gets about this many */
 
 enum { ROOTS_PER_CLOCK = 16, WATER_SPECIES = 3 };
 
@@ -169,7 +169,7 @@ static rdf_case shrunk(rdf_case c, double pairs) {
 }
 
 static void time_cpu(bench *b, const rdf_case *c, double pairs_in_range, bench_result *result) {
-    const rdf_case small = c->r_max > 0 ? *c : shrunk(*c, 2 * CPU_SECONDS_OF_PAIRS);
+    const rdf_case small = c->r_max > 0 ? *c : shrunk(*c, CPU_PAIRS);
     rdf_run run = make_run(b, &small, b->cpu);
     run.system.counts = bench_host_array(b, entries_of(&run), sizeof(uint64_t));
     run.g = bench_host_array(b, entries_of(&run), sizeof(double));
@@ -178,29 +178,40 @@ static void time_cpu(bench *b, const rdf_case *c, double pairs_in_range, bench_r
     result->cpu_scaled = small.n != c->n || small.frames != c->frames;
 }
 
+static double time_library(bench *b, const rdf_case *c) {
+    rdf_run run = uploaded(make_run(b, c, b->context), true);
+    return bench_time(b, run_library, &run);
+}
+
+/* Without a GPU these cases take a tenth of their atoms: still far more than the plain loops can check. */
+static void compare_with_liquid(bench *b, rdf_case c, bench_result *result) {
+    c.n /= b->on_gpu ? 1 : 10;
+    const rdf_case liquid = {1, c.peer_atoms / (b->on_gpu ? 1 : 10), c.bins, .r_max = c.r_max};
+    result->peer = "libgpuk on a liquid";
+    result->seconds = time_library(b, &c);
+    result->peer_seconds = time_library(b, &liquid);
+    snprintf(result->note, sizeof result->note, "%zu atoms against %zu", c.n, liquid.n);
+}
+
 static void measure(bench *b, const void *parameters, bench_result *result) {
     const rdf_case *asked = parameters;
-    const rdf_case c = b->on_gpu ? *asked : shrunk(*asked, 3e7);
+    const rdf_case c = b->on_gpu ? *asked : shrunk(*asked, 1e7);
     const rdf_run on_host = make_run(b, &c, b->context);
     rdf_run ours = uploaded(on_host, !c.on_host);
+    rdf_run textbook = uploaded((rdf_run){b, .system = on_host.system}, true);
     result->seconds = bench_time(b, run_library, &ours);
     const double *sums = running_sums(&ours);
-
-    rdf_run textbook = uploaded((rdf_run){b, .system = on_host.system}, true);
-    if (c.peer_atoms > 0 && b->on_gpu) {
-        rdf_run liquid =
-            uploaded(make_run(b, &(rdf_case){1, c.peer_atoms, c.bins, .r_max = c.r_max}, b->context), true);
-        result->peer = "libgpuk on a liquid";
-        result->peer_seconds = bench_time(b, run_library, &liquid);
+    if (c.peer_atoms > 0) {
         run_textbook(&textbook);
+        compare_with_liquid(b, *asked, result);
     } else {
         result->peer = b->on_gpu ? "textbook kernel" : "plain loops";
         result->peer_seconds = bench_time(b, run_textbook, &textbook);
+        snprintf(result->note, sizeof result->note, "%zu x %zu atoms, %.4g G pairs in range/s", c.frames, c.n,
+                 sums[c.bins - 1] / result->seconds / 1e9);
     }
     result->correct = agree(&ours, sums, running_sums(&textbook));
     result->limit_seconds = bench_compute_limit(b, sums[c.bins - 1], ROOTS_PER_CLOCK);
-    snprintf(result->note, sizeof result->note, "%zu x %zu atoms, %.3g G pairs in range/s", c.frames, c.n,
-             sums[c.bins - 1] / result->seconds / 1e9);
     if (b->cpu)
         time_cpu(b, &c, sums[c.bins - 1], result);
 }

@@ -81,7 +81,7 @@ def main() -> None:
         print(f", ratio {theirs / ours:.1f}")
 
     few, many = (timed(Liquid(atoms, 6).by_gpuk, library, runs=9)[0] for atoms in (50_000, 500_000))
-    print(f"500,000 atoms to 6 A: libgpuk {1e3 * many:.1f} ms, {many / few:.1f} times as long as 50,000")
+    print(f"50,000 and 500,000 atoms to 6 A: libgpuk {1e3 * few:.1f} and {1e3 * many:.1f} ms, ratio {many / few:.1f}")
 
 
 if __name__ == "__main__":

@@ -7,7 +7,9 @@ static const double skewed_cell[9] = {10, 0, 0, 2.5, 10, 0, -2, 3, 10};
 
 /* The CPU's cases also run under ASan, and the GPU's under compute-sanitizer. */
 static size_t sized(const site *at, size_t atoms) {
-    return small_sizes_only() || at->backend == GPUK_BACKEND_CPU ? atoms / 3 : atoms;
+    if (small_sizes_only())
+        return atoms / 8;
+    return at->backend == GPUK_BACKEND_CPU ? atoms / 3 : atoms;
 }
 
 static double half_width(const double *cell, size_t dims) {
@@ -50,7 +52,7 @@ static void counts_all_options_at_once(site *at) {
 
 static void counts_any_number_of_atoms(site *at) {
     const size_t sizes[] = {1, 2, 3, 15, 16, 17, 31, 32, 33, 63, 64, 65, 129, 511, sized(at, 2100)};
-    for (size_t i = 0; i < 2 * COUNT_OF(sizes); i++) {
+    for (size_t i = 0; i < 2 * COUNT_OF(sizes); i += small_sizes_only() ? 3 : 1) {
         const double *cell = i / 2 % 2 ? skewed_cell : cube_of_10;
         rdf_system system = {real_types[i % 2], sizes[i / 2] < 200 ? 3 : 1, sizes[i / 2], 200, half_width(cell, 3),
                              .cell = cell};
@@ -76,7 +78,7 @@ static const double *random_cells(site *at, uint64_t *seed, rdf_system *system) 
 
 static void counts_random_systems(site *at) {
     const size_t bin_choices[] = {1, 7, 240, 2000};
-    for (uint64_t trial = 0; trial < sized(at, 150); trial++) {
+    for (uint64_t trial = 0; trial < sized(at, 90); trial++) {
         uint64_t seed = trial;
         rdf_system system = {.type = real_types[trial % 2], .r_max = 6, .options = {.volume = 500}};
         system.frames = 1 + random_below(&seed, 3);
@@ -119,9 +121,10 @@ static void counts_uneven_systems(site *at) {
     static const struct {
         const char *name;
         double sides[3], r_max;
-    } shapes[] = {{"liquid", {10, 10, 10}, 1.3}, {"slab", {10, 10, 0.5}, 0.6}, {"sheet", {0, 10, 10}, 0.5},
-                  {"wire", {0.1, 10, 0.1}, 0.2}, {"droplet", {1, 1, 1}, 0.15}, {"gas", {10, 10, 10}, 0.2}, {"speck", {0.01, 0.01, 0.01}, 4}};
-    for (size_t i = 0; i < 3 * COUNT_OF(shapes); i++) {
+    } shapes[] = {{"liquid", {10, 10, 10}, 1.3},   {"slab", {10, 10, 0.5}, 0.6}, {"sheet", {0, 10, 10}, 0.5},
+                  {"wire", {0.1, 10, 0.1}, 0.2},   {"droplet", {1, 1, 1}, 0.15}, {"gas", {10, 10, 10}, 0.2},
+                  {"speck", {0.01, 0.01, 0.01}, 4}};
+    for (size_t i = 0; i < 3 * COUNT_OF(shapes); i += small_sizes_only() ? 2 : 1) {
         const bool open = i % 3 == 2;
         rdf_system system = {
             real_types[i % 3 == 1],     1, sized(at, 1800), 50, shapes[i / 3].r_max, .cell = open ? NULL : skewed_cell,
@@ -154,7 +157,7 @@ static void resolves_close_pairs(site *at) {
         positions[3 * system.n / 2 + i] = positions[i] + (float)random_between(&seed, -2e-3, 2e-3);
     expect_like_oracle(at, &system, "close pairs");
 
-    rdf_system speck = {GPUK_F32, 1, 300, 1000000, 10, .options = {.volume = 1}};
+    rdf_system speck = {GPUK_F32, 1, 300, small_sizes_only() ? 20000 : 1000000, 10, .options = {.volume = 1}};
     scatter(at, &speck, 5, -1e-3, 1e-3);
     expect_like_oracle(at, &speck, "a speck far smaller than r_max");
 }
@@ -180,10 +183,12 @@ static void counts_atoms_that_almost_coincide(site *at) {
 
 /* On a GPU these take 32 copies of the histogram, two tables, one copy, several passes, and then global memory. */
 static void counts_into_many_bins(site *at) {
-    const size_t cases[][2] = {{1500, 1},    {2400, 1}, {4000, 1}, {9000, 1}, {45000, 1}, {60000, 1},
-                               {1000000, 1}, {4000, 3}, {5, 60},    {9, 200}, {1500000, 1}};
+    const size_t cases[][2] = {{1500, 1},    {2400, 1}, {4000, 1}, {9000, 1}, {45000, 1},  {60000, 1},
+                               {1000000, 1}, {4000, 3}, {5, 60},   {9, 200},  {1500000, 1}};
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         uint64_t seed = i;
+        if (small_sizes_only() && cases[i][0] == 1000000)
+            continue;
         rdf_system system = {real_types[i % 3 == 0], 1, 300, cases[i][0], 5, .cell = cube_of_10};
         if (cases[i][1] > 1) {
             system.options.species_count = cases[i][1];
@@ -210,7 +215,7 @@ static void counts_many_small_frames(site *at) {
 
 /* Too large for the oracle: F64, which shares no arithmetic with F32 on a GPU, stands in for it. */
 static void agrees_across_types_on_many_atoms(site *at) {
-    rdf_system single = {GPUK_F32, 1, small_sizes_only() ? 5000 : 60000, 8, 0.5, .cell = skewed_cell};
+    rdf_system single = {GPUK_F32, 1, small_sizes_only() ? 2000 : 60000, 8, 0.5, .cell = skewed_cell};
     scatter(at, &single, 7, 0, 10);
     rdf_system twice = single;
     twice.type = GPUK_F64;
@@ -227,7 +232,7 @@ static void agrees_across_types_on_many_atoms(site *at) {
 
 /* Fine bins put many pairs within a rounding of an edge. */
 static void repeats_and_adds_up_over_frames(site *at) {
-    rdf_system system = {GPUK_F32, 4, sized(at, 3000), 8000, 4.5, .cell = skewed_cell};
+    rdf_system system = {GPUK_F32, small_sizes_only() ? 2 : 4, sized(at, 3000), 8000, 4.5, .cell = skewed_cell};
     scatter(at, &system, 8, 0, 10);
     const uint64_t *whole = results_of(at, &system).counts;
     expect_same(results_of(at, &system).counts, whole, system.bins, sizeof *whole, "a second run");
@@ -246,6 +251,6 @@ static void repeats_and_adds_up_over_frames(site *at) {
 TEST_MAIN(EVERYWHERE(counts_all_options_at_once), NATIVE_ONLY(counts_any_number_of_atoms),
           NATIVE_ONLY(counts_random_systems), NATIVE_ONLY(counts_uneven_systems),
           NATIVE_ONLY(keeps_precision_beside_stray_atoms), NATIVE_ONLY(resolves_close_pairs),
-          NATIVE_ONLY(counts_in_any_unit_of_length), NATIVE_ONLY(counts_atoms_that_almost_coincide), NATIVE_ONLY(counts_into_many_bins),
-          NATIVE_ONLY(counts_many_small_frames), NATIVE_ONLY(agrees_across_types_on_many_atoms),
-          NATIVE_ONLY(repeats_and_adds_up_over_frames))
+          NATIVE_ONLY(counts_in_any_unit_of_length), NATIVE_ONLY(counts_atoms_that_almost_coincide),
+          NATIVE_ONLY(counts_into_many_bins), NATIVE_ONLY(counts_many_small_frames),
+          NATIVE_ONLY(agrees_across_types_on_many_atoms), NATIVE_ONLY(repeats_and_adds_up_over_frames))

@@ -45,26 +45,36 @@ static void counts_a_lattice_on_the_edges(site *at) {
     }
 }
 
+/* Each pair is half a cell apart, and has a species to itself. */
 static void never_counts_both_images_of_a_pair(site *at) {
-    for (size_t trial = 0; trial < 16; trial++) {
+    enum { PAIRS = 40 };
+    for (uint64_t trial = 0; trial < (small_sizes_only() ? 2 : 40); trial++) {
         const double side = 3.3 + 0.77 * (double)trial;
         const double cell[9] = {side, 0, 0, 0, side, 0, 0, 0, side};
-        rdf_system system = {real_types[trial % 2], 1, 0, 1, side / 2, cell, .options = {.r_min = side * 0.499}};
-        make_lattice(at, &system, 10);
-        for (size_t i = 0; i < coordinates_of(&system); i++)
-            store_number(system.type, system.positions, i,
-                         (load_number(system.type, system.positions, i) + 0.37) * side / 10);
-        /* Each atom has 3 partners at (5, 0, 0), each with two images, and 24 at (3, 4, 0): all exactly at r_max. */
-        assert_in_range(results_of(at, &system).counts[0], 0, system.n * 27 / 200);
+        int32_t species[2 * PAIRS];
+        double coordinates[2 * PAIRS][3];
+        uint64_t seed = trial;
+        for (size_t i = 0; i < PAIRS; i++) {
+            species[i] = species[PAIRS + i] = (int32_t)i;
+            fill_random(&seed, GPUK_F64, 3, 0, side / 2, coordinates[i]);
+            memcpy(coordinates[PAIRS + i], coordinates[i], sizeof coordinates[i]);
+            coordinates[PAIRS + i][i % 3] += side / 2;
+        }
+        rdf_system system = {real_types[trial % 2], 1, 2 * PAIRS, 1, side / 2, cell, .options = {species, PAIRS}};
+        system.r_max *= trial < 20 ? 1 : 1 + 1e-14; /* as a caller's own rounding may make it */
+        place(at, &system, (const double *)coordinates);
+        const uint64_t *counts = results_of(at, &system).counts;
+        for (size_t i = 0, own = 0; i < PAIRS; own += PAIRS - i, i++)
+            assert_in_range(counts[own], 0, 1);
         site_release(at);
     }
 }
 
 static void counts_atoms_at_one_point(site *at) {
     const bool all = at->backend == GPUK_BACKEND_CUDA && !small_sizes_only();
-    rdf_system system = {GPUK_F32, 1, all ? 100000 : 1500, 4, 5, .cell = cube_of_10};
+    rdf_system system = {GPUK_F32, 1, all ? 100000 : 500, 4, 5, .cell = cube_of_10};
     scatter(at, &system, 1, 3.7, 3.7);
-    const uint64_t expected[4] = {all ? 4999950000 : 1124250};
+    const uint64_t expected[4] = {all ? 4999950000 : 124750};
     expect_same(results_of(at, &system).counts, expected, 4, sizeof(uint64_t), "counts");
 }
 

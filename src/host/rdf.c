@@ -11,14 +11,14 @@ enum { MAX_ATOMS = 1 << 30, MAX_BINS = 1 << 22, MAX_ENTRIES = 1 << 30 };
 
 #define SMALLEST_R_MAX 1e-300
 #define LARGEST_CELL 1e30 /* times r_max */
-/* Callers work out half a width with roundings of their own. */
+/* Callers work out half a width with roundings of their own. Such a frame is stretched to fit. */
 #define WIDTH_TOLERANCE (64 * DBL_EPSILON)
 
 /* What a call's cells come to, in scaled lengths. */
 typedef struct cell_table {
     rdf_cell *cells; /* `one`, or an allocation */
     rdf_cell one;
-    double inverse_volumes, smallest_width;
+    double inverse_volumes;
 } cell_table;
 
 static void check_range(api_call *call, size_t bins, double r_min, double r_max) {
@@ -60,13 +60,13 @@ static double scale_for(double r_max) {
     return ldexp(RDF_REACH, -ilogb(r_max) - 1);
 }
 
-static cell_measures check_cell(api_call *call, const double *rows, size_t frame, int dims, double r_max,
-                                rdf_cell *cell) {
+/* Returns the cell's scaled volume. */
+static double check_cell(api_call *call, const double *rows, size_t frame, int dims, double r_max, rdf_cell *cell) {
     for (int i = 0; i < dims * dims; i++)
         if (!require(call, fabs(rows[i]) / LARGEST_CELL < r_max,
                      "the cell of frame %zu holds %g; its numbers must be finite, and under %g x r_max", frame, rows[i],
                      LARGEST_CELL))
-            return (cell_measures){0, 0};
+            return 0;
     const double scale = scale_for(r_max);
     const cell_measures measures = make_periodic_cell(rows, dims, scale, cell);
     require(call, measures.smallest_width > 0,
@@ -77,7 +77,9 @@ static cell_measures check_cell(api_call *call, const double *rows, size_t frame
     require(call, r_max <= limit * (1 + WIDTH_TOLERANCE),
             "r_max is %.15g; it must be at most %.15g, half the smallest width of the cell of frame %zu", r_max, limit,
             frame);
-    return measures;
+    if (call_ok(call) && r_max > limit)
+        stretch_space(cell, r_max / limit);
+    return measures.volume;
 }
 
 static void prepare_cells(api_call *call, const double *cell, const rdf_problem *problem, double r_max, double volume,
@@ -99,18 +101,16 @@ static void prepare_cells(api_call *call, const double *cell, const rdf_problem 
     }
     for (size_t frame = 0; frame < count && call_ok(call); frame++) {
         const double *rows = cell + frame * problem->dims * problem->dims;
-        const cell_measures measures = check_cell(call, rows, frame, problem->dims, r_max, table->cells + frame);
-        table->inverse_volumes += call_ok(call) ? frames_each / measures.volume : 0;
-        table->smallest_width = fmin(table->smallest_width, measures.smallest_width);
+        const double cell_volume = check_cell(call, rows, frame, problem->dims, r_max, table->cells + frame);
+        table->inverse_volumes += call_ok(call) ? frames_each / cell_volume : 0;
     }
 }
 
 /* Edges move down by a few roundings. A pair exactly on one then falls in the bin above, as half-open bins ask, and a
  * pair half a cell apart cannot round into range in both of its images. */
-static void set_edges(rdf_problem *problem, const rdf_normalisation *exact, const cell_table *table) {
+static void set_edges(rdf_problem *problem, const rdf_normalisation *exact, bool periodic) {
     const double epsilon = problem->type == GPUK_F32 ? FLT_EPSILON : DBL_EPSILON;
-    const double roundings = isfinite(table->smallest_width) ? 4 : 2;
-    const double shrink = fmin(table->smallest_width / 2 / exact->r_max, 1) * (1 - roundings * epsilon);
+    const double shrink = 1 - (periodic ? 4 : 2) * epsilon;
     problem->r_max = exact->r_max * shrink;
     problem->r_min = fmin(exact->r_min * shrink, nextafter(problem->r_max, 0));
 }
@@ -182,7 +182,7 @@ gpuk_status gpuk_rdf(gpuk_context *context, gpuk_type type, size_t frames, size_
                            .cell_per_frame = options->cell_per_frame != 0,
                            .positions = positions,
                            .counts = result->counts};
-    cell_table table = {.cells = &table.one, .smallest_width = INFINITY};
+    cell_table table = {.cells = &table.one};
     prepare_cells(&call, cell, &problem, r_max, options->volume, &table);
     rdf_normalisation job = {.bins = bins,
                              .dims = dims,
@@ -192,7 +192,7 @@ gpuk_status gpuk_rdf(gpuk_context *context, gpuk_type type, size_t frames, size_
                              .g = result->g,
                              .ideal = result->ideal};
     problem.cells = table.cells;
-    set_edges(&problem, &job, &table);
+    set_edges(&problem, &job, cell != NULL);
     if (call_ok(&call))
         run(&call, &problem, &job, size, entries);
     if (table.cells != &table.one)

@@ -82,3 +82,12 @@ void make_open_cell(double scale, rdf_cell *cell) {
     for (int k = 0; k < 3; k++)
         cell->axes[k][k] = scale;
 }
+
+void stretch_space(rdf_cell *cell, double factor) {
+    for (int k = 0; k < 3; k++) {
+        for (int i = 0; i < 3; i++) {
+            cell->axes[k][i] *= factor;
+            cell->vectors[k][i] *= factor;
+        }
+    }
+}

@@ -49,7 +49,7 @@ typedef struct rdf_problem {
     size_t first_frame, frames, bins;
     int dims;
     double r_min, r_max;   /* scaled */
-    const rdf_cell *cells; /* in host memory, from first_frame on */
+    const rdf_cell *cells; /* from first_frame on; in host memory, so a GPU back end makes a copy */
     bool cell_per_frame;
     const void *positions;
     uint64_t *counts;

@@ -13,7 +13,7 @@
 
 #include "kernels/rdf.h"
 
-enum { RDF_MAX_SAMPLES = 1024, RDF_ATOMS_PER_SAMPLE = 16, RDF_ATOMS_PER_SLICE = 4 };
+enum { RDF_ATOMS_PER_SAMPLE = 16, RDF_ATOMS_PER_SLICE = 4 };
 
 /* How many pieces each axis is cut into. */
 typedef struct rdf_cuts {

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { BLOCK_ATOMS = 1 << 13, NO_SLICE = -1 };
+enum { BLOCK_ATOMS = 1 << 13, MANY_SAMPLES = 1024, ATOMS_PER_LATE_SAMPLE = 128, NO_SLICE = -1 };
 
 typedef struct wrapped_atom {
     double at[3];
@@ -94,7 +94,8 @@ VECTORISED static void find_slices(void *shared, size_t task, size_t worker) {
     }
     sorter->faults[task] = fault;
     for (size_t i = first; i < end && fault == 0; i++) {
-        const int column = rdf_column(&frame->cuts, piece_at(frame, 1, atoms[i].at[1]), piece_at(frame, 2, atoms[i].at[2]));
+        const int column =
+            rdf_column(&frame->cuts, piece_at(frame, 1, atoms[i].at[1]), piece_at(frame, 2, atoms[i].at[2]));
         if (atoms[i].slice != NO_SLICE)
             atoms[i].slice = rdf_slice(&frame->cuts, piece_at(frame, 0, atoms[i].at[0]), column);
     }
@@ -175,7 +176,9 @@ gpuk_status open_sorter(frame_sorter *sorter, backend_queue *queue, const rdf_pr
         if (rdf_species(&problem->atoms, atom) >= 0)
             sorter->members[sorter->member_count++] = (uint32_t)atom;
     }
-    sorter->samples = min_size(sorter->member_count / RDF_ATOMS_PER_SAMPLE + 1, RDF_MAX_SAMPLES);
+    /* Large frames still gain samples, slowly: a wire needs planes in proportion to its atoms. */
+    sorter->samples = min_size(sorter->member_count / RDF_ATOMS_PER_SAMPLE + 1,
+                               MANY_SAMPLES + sorter->member_count / ATOMS_PER_LATE_SAMPLE);
     return take_memory(sorter, queue, most_frames) ? GPUK_OK : GPUK_ERROR_MEMORY;
 }
 

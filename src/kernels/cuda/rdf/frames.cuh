@@ -9,6 +9,7 @@
 namespace gpuk::rdf {
 
 constexpr int TILE = WARP;
+constexpr float FAR_SQUARE = 60000; // out of everyone's range, and finite in half precision
 
 // The fourth word makes an atom one 16-byte access, and each step has its own use for it.
 template <class Real>

@@ -27,13 +27,13 @@ struct Table {
 
 template <class Real>
 struct Binning {
-    int first_bin, bins; // of this pass
+    int first_bin, bins; // those of this pass
     int all_bins, species;
     Real r_min, bins_per_length;
-    Table whole, outer; // the same, if there is only one
-    int counters;       // of both
-    float outer_square; // a pair at least this far apart is surely in `outer`; 0 with one table
-    float slope, origin; // see Histogram::add
+    Table whole, outer;  // the same, if there is only one
+    int counters;        // of both
+    float outer_square;  // a pair at least this far apart is surely in `outer`; 0 with one table
+    float slope, origin; // take r to a float just under 1, for Histogram::add
     unsigned long long *counts;
 };
 
@@ -55,12 +55,12 @@ __device__ inline unsigned kept(unsigned value) {
     return value;
 }
 
-// floor(x * scale), or something huge if that is out of range. From 2^23 on, floats are the whole numbers.
-__device__ inline unsigned floor_product(float x, float scale) {
-    return __float_as_uint(__fmaf_rd(x, scale, 0x1p23F)) - __float_as_uint(0x1p23F);
+// floor(x * scale) plus a constant, or far from that if it is out of range. From 2^23 on, floats are the whole numbers.
+__device__ inline unsigned floor_bits(float x, float scale) {
+    return __float_as_uint(__fmaf_rd(x, scale, 0x1p23F));
 }
 
-__device__ inline unsigned floor_product(double x, double scale) {
+__device__ inline unsigned floor_bits(double x, double scale) {
     const double sum = __fma_rd(x, scale, 0x1p52);
     return __double2hiint(sum) == __double2hiint(0x1p52) ? __double2loint(sum) : ~0U;
 }
@@ -102,26 +102,39 @@ public:
     };
 
     __device__ Histogram(const Binning<Real> &binning, unsigned *counters)
-        : binning(binning), counters(counters), whole(copy_of(binning.whole)), outer(copy_of(binning.outer)) {}
+        : binning(binning), counters(counters), whole(copy_of(binning.whole)), outer(copy_of(binning.outer)),
+          minus_first(kept(-floor_bits(Real(binning.first_bin), Real(1)))) {}
 
     __device__ float outer_square() const { return SATURATES ? binning.outer_square : 0; }
     __device__ Copy copy_for(bool all_outer) const { return SATURATES && all_outer ? outer : whole; }
 
-    __device__ void add(Copy copy, Real square, Label a, Label b) const {
-        const Real r = root(square);
+    // Each atom's species becomes its share of the address of a pair's row, so that a pair costs one addition.
+    __device__ Label as_first(Label label) const {
+        if constexpr (METHOD == Method::LABELLED)
+            label.species = int(kept(whole.base + label.species * binning.species * row_bytes()));
+        return label;
+    }
+
+    __device__ Label as_second(Label label) const {
+        if constexpr (METHOD == Method::LABELLED)
+            label.species = int(kept(label.species * row_bytes()));
+        return label;
+    }
+
+    __device__ void add(Copy copy, Real square, Label first, Label second) const {
+        const Real r = root(LABELLED && first.molecule == second.molecule ? FAR_SQUARE : square);
         if constexpr (SATURATES) {
             // Floats just under 1 are 2^-24 apart. With a bin to each, one FMA scales, floors and clamps.
-            increment_shared(__float_as_uint(fma_saturated(r, binning.slope, binning.origin)) * copy.stride + copy.base);
+            const float bin = fma_saturated(r, binning.slope, binning.origin);
+            increment_shared(__float_as_uint(bin) * copy.stride + copy.base);
         } else {
             const unsigned bins = binning.bins;
-            const unsigned by_distance = min(floor_product(r - binning.r_min, binning.bins_per_length) - binning.first_bin, bins);
-            const unsigned bin = LABELLED && a.molecule == b.molecule ? bins : by_distance;
+            const unsigned bin = min(floor_bits(r - binning.r_min, binning.bins_per_length) + minus_first, bins);
             if constexpr (METHOD != Method::GLOBAL) {
-                const unsigned row_bytes = LABELLED ? (bins + 1) * copy.stride : 0;
-                const unsigned first_row = copy.base + a.species * binning.species * row_bytes;
-                increment_shared(bin * copy.stride + (b.species * row_bytes + first_row));
+                increment_shared(bin * copy.stride + (LABELLED ? first.species + second.species : copy.base));
             } else if (bin < bins) {
-                atomicAdd(binning.counts + rdf_pair_index(binning.species, a.species, b.species) * bins + bin, 1);
+                const size_t pair = rdf_pair_index(binning.species, first.species, second.species);
+                atomicAdd(binning.counts + pair * bins + bin, 1);
             }
         }
     }
@@ -139,6 +152,8 @@ public:
 private:
     static constexpr int PAIRS_PER_FLUSH = 1 << 26;
 
+    __device__ unsigned row_bytes() const { return (binning.bins + 1) * whole.stride; }
+
     __device__ Copy copy_of(const Table &table) const {
         const unsigned stride = sizeof(unsigned) * table.copies;
         const unsigned first = table.first_slot + (SATURATES ? __float_as_uint(binning.origin) : 0);
@@ -149,6 +164,7 @@ private:
     const Binning<Real> &binning;
     unsigned *counters;
     Copy whole, outer;
+    unsigned minus_first;
     int allowance = PAIRS_PER_FLUSH;
 };
 

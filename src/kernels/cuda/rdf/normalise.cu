@@ -77,7 +77,7 @@ __global__ void normalise(const __grid_constant__ rdf_normalisation job, const C
         return;
     const size_t pair = rdf_pair_index(species_count, a, b);
     const Count pairs = populations ? rdf_pairs_of(a == b, populations[a], populations[b]) - excluded[pair]
- : rdf_pairs_of(true, job.atoms.n, job.atoms.n);
+                                    : rdf_pairs_of(true, job.atoms.n, job.atoms.n);
     rdf_normalise_entry(&job, pair * job.bins + grid_thread_index() % job.bins, pairs);
 }
 

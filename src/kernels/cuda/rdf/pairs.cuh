@@ -9,7 +9,7 @@
 namespace gpuk::rdf {
 
 constexpr int MAX_WARPS = 32;
-constexpr int JOBS_PER_WARP = 4; // with fewer tiles than that, a tile's work is dealt into parts
+constexpr int JOBS_PER_WARP = 2; // with fewer tiles than that, a tile's work is dealt into parts
 constexpr int MAX_PARTS = 16;
 constexpr double MIN_OUTER_SHARE = 0.6; // of the bins; a shorter outer table would miss too many pairs
 constexpr int MAX_PASSES = 24;          // more cost as much as atomics on global memory
@@ -22,7 +22,7 @@ struct Jobs {
 };
 
 template <class Real, Method METHOD>
-__global__ void __launch_bounds__(MAX_WARPS * WARP, 1)
+__global__ void __launch_bounds__(MAX_WARPS *WARP, 1)
     count_pairs(const __grid_constant__ SortedFrames<Real> sorted, const __grid_constant__ Binning<Real> binning,
                 Real reach, Jobs jobs) {
     using WarpQueue = typename Tile<Real, METHOD>::WarpQueue;
@@ -98,7 +98,7 @@ public:
         binning.counts = reinterpret_cast<unsigned long long *>(problem.counts);
         r_max = problem.r_max;
 
-        while (3 * warps * sizeof(AtomQueue<Real, true>) > queue.device.shared_bytes_per_block)
+        while (2 * warps * sizeof(AtomQueue<Real, true>) > queue.device.shared_bytes_per_block)
             warps /= 2;
         if (binning.species > 1 || problem.atoms.molecule || problem.r_min > 0 || problem.bins >= room())
             method = Method::LABELLED;
@@ -117,8 +117,10 @@ public:
         const size_t tiles = ceil_div(atoms, TILE);
         const size_t wanted = size_t(JOBS_PER_WARP) * warps * queue.device.multiprocessors;
         const size_t parts = std::min<size_t>(ceil_div(wanted, tiles * sorted.frames), MAX_PARTS);
-        const size_t blocks = std::min<size_t>(ceil_div(sorted.frames * tiles * parts, warps), queue.device.multiprocessors);
-        const Shape shape = Shape(blocks, size_t(warps) * WARP).shared(queue_bytes() + binning.counters * sizeof(unsigned));
+        const size_t blocks =
+            std::min<size_t>(ceil_div(sorted.frames * tiles * parts, warps), queue.device.multiprocessors);
+        const Shape shape =
+            Shape(blocks, size_t(warps) * WARP).shared(queue_bytes() + binning.counters * sizeof(unsigned));
         const auto kernel = method == Method::PLAIN      ? count_pairs<Real, Method::PLAIN>
                             : method == Method::LABELLED ? count_pairs<Real, Method::LABELLED>
                                                          : count_pairs<Real, Method::GLOBAL>;

@@ -6,6 +6,8 @@
 
 namespace gpuk::rdf {
 
+constexpr int MAX_SAMPLES = 1024; // a block's threads
+
 // The atoms that take part, in rising order. Without species that is all, and there is no list.
 struct Members {
     const int *list, *listed;
@@ -42,7 +44,7 @@ __device__ inline void find_centre(const rdf_cell &cell, const double point[3], 
 
 // A bitonic sort of one value per thread on each axis. Only partners in different warps go through shared memory.
 template <class Real>
-__device__ void sort_samples(Real mine[3], Real samples[3][RDF_MAX_SAMPLES]) {
+__device__ void sort_samples(Real mine[3], Real samples[3][MAX_SAMPLES]) {
     for (unsigned run = 2; run <= blockDim.x; run *= 2) {
         for (unsigned distance = run / 2; distance > 0; distance /= 2) {
             const bool keeps_lower = ((threadIdx.x & run) == 0) == ((threadIdx.x & distance) == 0);
@@ -67,7 +69,7 @@ __device__ void sort_samples(Real mine[3], Real samples[3][RDF_MAX_SAMPLES]) {
 
 // Lane k works out axis k.
 template <class Real>
-__device__ rdf_cuts choose_cuts(const Real samples[3][RDF_MAX_SAMPLES], int atoms) {
+__device__ rdf_cuts choose_cuts(const Real samples[3][MAX_SAMPLES], int atoms) {
     const Real *sorted = samples[lane_index() % 3];
     double spans[8];
     for (int i = 0; i < 8; i++)
@@ -81,9 +83,9 @@ __device__ rdf_cuts choose_cuts(const Real samples[3][RDF_MAX_SAMPLES], int atom
 
 // `edges` has room for blockDim.x + 1 planes on each axis of each frame.
 template <class Real>
-__global__ void __launch_bounds__(RDF_MAX_SAMPLES)
+__global__ void __launch_bounds__(MAX_SAMPLES)
     plan_grids(const __grid_constant__ rdf_problem problem, Members members, Grid<Real> *grids, Real *edges) {
-    __shared__ Real samples[3][RDF_MAX_SAMPLES];
+    __shared__ Real samples[3][MAX_SAMPLES];
     const rdf_cell &cell = *rdf_cell_of(&problem, blockIdx.x);
     Grid<Real> grid;
     double point[3];

@@ -58,7 +58,9 @@ struct alignas(8) Key {
     float along;
     int index;
 
-    __device__ bool operator<(Key other) const { return along == other.along ? index < other.index : along < other.along; }
+    __device__ bool operator<(Key other) const {
+        return along == other.along ? index < other.index : along < other.along;
+    }
 };
 
 // A tag is a slice's number, with its bits flipped if the column runs backwards.
@@ -102,7 +104,7 @@ public:
     Sorter(Queue &queue, const rdf_atoms &atoms, int most_frames, bool labelled) : queue(queue), atoms(atoms) {
         const int n = int(atoms.n);
         const size_t most_atoms = size_t(most_frames) * n;
-        while (samples < RDF_MAX_SAMPLES && 2 * samples * RDF_ATOMS_PER_SAMPLE <= n)
+        while (samples < MAX_SAMPLES && 2 * samples * RDF_ATOMS_PER_SAMPLE <= n)
             samples *= 2;
         sorted.slices = int(rdf_most_slices(n));
         sorted.grids = scratch<Grid<Real>>(queue, most_frames);

@@ -11,9 +11,8 @@
 
 namespace gpuk::rdf {
 
-// Half precision holds |b|^2 while the tile's radius is under this, and FAR_SQUARE is out of everyone's range.
+// Half precision holds |b|^2 while the tile's radius is under this.
 constexpr float MAX_TILE_RADIUS = 200;
-constexpr float FAR_SQUARE = 60000;
 static_assert((MAX_TILE_RADIUS + RDF_REACH) * (MAX_TILE_RADIUS + RDF_REACH) < FAR_SQUARE);
 
 constexpr float SUBNORMAL_SQUARE = 0.5F;  // smaller squares err as much as this one, as their low halves underflow

@@ -121,8 +121,7 @@ private:
         bool exists = lane_index() < RDF_MAX_IMAGES;
         for (int k = 0; k < 3; k++)
             exists &= steps[k] == 0 || grid.axes[k].period > 0;
-        return exists && overlaps_brick(0, around.x.moved(-shift.x)) &&
-               overlaps_brick(1, around.y.moved(-shift.y)) &&
+        return exists && overlaps_brick(0, around.x.moved(-shift.x)) && overlaps_brick(1, around.y.moved(-shift.y)) &&
                overlaps_brick(2, around.z.moved(-shift.z));
     }
 

@@ -72,8 +72,8 @@ public:
     // Each lane meets the 16 atoms after its own, round the tile. Lanes 16 apart would meet twice.
     __device__ void meet_itself(Vector<Real> shift) {
         const Atom<Real> mine = own_atom(lane_index());
-        const Label my_label = own_label(lane_index());
-        store(lane_index(), {mine.x + shift.x, mine.y + shift.y, mine.z + shift.z, 0}, my_label);
+        const Label my_label = histogram.as_first(own_label(lane_index()));
+        store(lane_index(), {mine.x + shift.x, mine.y + shift.y, mine.z + shift.z, 0}, own_label(lane_index()));
         __syncwarp();
 #pragma unroll 4
         for (int step = 1; step <= TILE / 2; step++) {
@@ -149,7 +149,7 @@ private:
         load_components(shared_address(queue.atoms + lane_index()), components);
         for (int eight = 0; eight < TILE / 8; eight++) {
             rows[eight] = Rows::of(components[eight]);
-            row_labels[eight] = own_label(8 * eight + lane_index() / 4);
+            row_labels[eight] = histogram.as_first(own_label(8 * eight + lane_index() / 4));
         }
         __syncwarp();
     }
@@ -157,7 +157,7 @@ private:
     __device__ void store(int place, Atom<Real> atom, Label label) {
         queue.atoms[place] = atom;
         if constexpr (LABELLED)
-            queue.labels[place] = label;
+            queue.labels[place] = histogram.as_second(label);
     }
 
     // Packs the atoms of the lanes that keep theirs into the queue, and tells how many those are.
@@ -181,7 +181,7 @@ private:
         const int from = wrapped(head + WARP);
         const int count = pack(chosen, from, atom, label);
         const Atom<Real> mine = own_atom(lane_index());
-        const Label my_label = own_label(lane_index());
+        const Label my_label = histogram.as_first(own_label(lane_index()));
         __syncwarp();
 #pragma unroll(TENSOR_CORES ? 1 : 4)
         for (int place = from; place < from + count; place++)
