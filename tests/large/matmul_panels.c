@@ -1,4 +1,4 @@
-/* F32 products too large for the split product's scratch memory, which go in panels. */
+/* F32 products too large for the split product's scratch memory or for one launch, which go in parts. */
 #include "oracle/matmul_periodic.h"
 
 /* One row has a huge value, which one column cancels with a zero, so every panel has something to repair. */
@@ -25,4 +25,9 @@ static void panels_of_a_batch(site *at) {
     check(at, (periodic_product){.batch = 41, .m = 1024, .n = 1000, .k = 2048, .shared_b = true});
 }
 
-TEST_MAIN(GPU_ONLY(panels_of_rows), GPU_ONLY(panels_of_columns), GPU_ONLY(panels_of_a_batch))
+static void more_matrices_than_a_grid_holds(site *at) {
+    check(at, (periodic_product){.batch = 66000, .m = 33, .n = 32, .k = 24});
+}
+
+TEST_MAIN(GPU_ONLY(panels_of_rows), GPU_ONLY(panels_of_columns), GPU_ONLY(panels_of_a_batch),
+          GPU_ONLY(more_matrices_than_a_grid_holds))

@@ -88,8 +88,7 @@ SplitProduct describe(const Product<float> &panel, Plan plan, const Workspace &w
     const Packed a = {workspace.pieces, workspace.roots, int(plan.padded_rows()), matrices(panel.a)};
     const Packed b = {a.pieces + plan.steps() * a.pieces_per_step(), a.roots + a.stacked_lines(),
                       int(plan.padded_columns()), matrices(panel.b)};
-    // A wide line loses up to 2^-20 a term, or 2^-10 without lo. From here on that is under k 2^-26, or 2^-11, of a
-    // sum.
+    // A wide line loses up to 2^-20 a term, which is then under k 2^-26 of the sum. Without lo: 2^-10, and 2^-11.
     const float trusted_from = plan.fast ? 2 * float(panel.k) : 0x1p6F;
     return {panel,
             a,

@@ -59,22 +59,26 @@ size_t choose_slice_depth(size_t k, size_t tiles, size_t resident) {
     return best;
 }
 
-// The kernel comes in a version for each layout of A and of B.
-template <int GROUPS, bool... KNOWN>
+template <class Storage>
 void launch_tiles(Queue &queue, const Product<float> &product, size_t slice_depth) {
-    if constexpr (sizeof...(KNOWN) < 2) {
-        if ((sizeof...(KNOWN) == 0 ? product.a : product.b).k_is_contiguous)
-            launch_tiles<GROUPS, KNOWN..., true>(queue, product, slice_depth);
-        else
-            launch_tiles<GROUPS, KNOWN..., false>(queue, product, slice_depth);
-    } else {
-        using Storage = Tf32Storage<GROUPS, KNOWN...>;
-        const TileOrder order = {unsigned(ceil_div(product.a.lines, Storage::ROWS)),
-                                 unsigned(ceil_div(product.b.lines, TF32_COLUMNS))};
-        const dim3 grid(order.down * order.across, unsigned(ceil_div(product.k, slice_depth)), unsigned(product.batch));
-        launch(queue, multiply_tf32<Storage>, Shape(grid, Storage::THREADS).shared(sizeof(Storage)).early(), product,
-               order, int(slice_depth));
-    }
+    const TileOrder order = {unsigned(ceil_div(product.a.lines, Storage::ROWS)),
+                             unsigned(ceil_div(product.b.lines, TF32_COLUMNS))};
+    const dim3 grid(order.down * order.across, unsigned(ceil_div(product.k, slice_depth)), unsigned(product.batch));
+    launch(queue, multiply_tf32<Storage>, Shape(grid, Storage::THREADS).shared(sizeof(Storage)).early(), product, order,
+           int(slice_depth));
+}
+
+// The kernel comes in a version for each layout of A and of B.
+template <int GROUPS>
+void launch_for_layout(Queue &queue, const Product<float> &product, size_t slice_depth) {
+    if (product.a.k_is_contiguous && product.b.k_is_contiguous)
+        launch_tiles<Tf32Storage<GROUPS, true, true>>(queue, product, slice_depth);
+    else if (product.a.k_is_contiguous)
+        launch_tiles<Tf32Storage<GROUPS, true, false>>(queue, product, slice_depth);
+    else if (product.b.k_is_contiguous)
+        launch_tiles<Tf32Storage<GROUPS, false, true>>(queue, product, slice_depth);
+    else
+        launch_tiles<Tf32Storage<GROUPS, false, false>>(queue, product, slice_depth);
 }
 
 // Two warpgroups share the work on B, so they are quicker unless one of them often has no rows, or k is so short that
@@ -97,10 +101,13 @@ struct Tiling {
     }
 
     void multiply(Queue &queue, const Product<float> &product, size_t slice_depth) const {
+        const Product<float> turned = transposed ? product.transposed() : product;
         for (size_t batch = 0; batch < product.batch; batch += MAX_GRID_BATCH) {
-            const Product<float> part = product.part(batch, 0, 0, MAX_GRID_BATCH, SIZE_MAX, SIZE_MAX);
-            (groups == 1 ? launch_tiles<1> : launch_tiles<2>)(queue, transposed ? part.transposed() : part,
-                                                              slice_depth);
+            const Product<float> part = turned.part(batch, 0, 0, MAX_GRID_BATCH, SIZE_MAX, SIZE_MAX);
+            if (groups == 1)
+                launch_for_layout<1>(queue, part, slice_depth);
+            else
+                launch_for_layout<2>(queue, part, slice_depth);
         }
     }
 };
