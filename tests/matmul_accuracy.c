@@ -180,22 +180,18 @@ static void tensor_cores_keep_the_fast_bound(site *at) {
     check_hard_inputs(at, tensor_core_shapes, 3, GPUK_PRECISION_FAST);
 }
 
-/* The least work that reaches each kernel and each repair, which is all that the sanitizers have time for. */
-static void each_route_runs(site *at) {
+/* Lone elements and a few patches need repair, among many that do not. For the sanitizers this is also the least work
+ * that reaches every kernel. */
+static void repairs_leave_the_rest_alone(site *at) {
     only_on_cuda(at);
-    const struct {
-        size_t shape;
-        line_pattern *pattern;
-        gpuk_precision precision;
-    } runs[] = {{0, one_nan, GPUK_PRECISION_FAST},
-                {1, one_huge_value_meets_zero, GPUK_PRECISION_FULL},
-                {4, one_nan, GPUK_PRECISION_FULL},
-                {6, uniform, GPUK_PRECISION_FULL}};
-    for (size_t i = 0; i < COUNT_OF(runs); i++) {
-        periodic_product product = tensor_core_shapes[runs[i].shape];
-        product.pattern = runs[i].pattern;
-        product.precision = runs[i].precision;
-        check_periodic_product(at, product, "each route");
+    const size_t shapes[] = {0, 1, 4, 6};
+    for (size_t i = 0; i < COUNT_OF(shapes); i++) {
+        periodic_product product = tensor_core_shapes[shapes[i]];
+        product.pattern = one_huge_value_meets_zero;
+        product.precision = i == 0 ? GPUK_PRECISION_FAST : GPUK_PRECISION_FULL;
+        product.ends_in_nan = true;
+        product.updates = true;
+        check_periodic_product(at, product, "one huge value and one NaN");
     }
 }
 
@@ -243,5 +239,5 @@ static void repairs_work_in_graphs_and_panels(site *at) {
 
 TEST_MAIN(NATIVE_ONLY(small_products_keep_their_bounds), GPU_ONLY(tensor_cores_keep_the_full_bound),
           GPU_ONLY(tensor_cores_keep_the_fast_bound), NATIVE_ONLY(ordinary_data_errs_like_a_float_loop),
-          GPU_ONLY(each_route_runs), GPU_ONLY(long_positive_sums_do_not_drift),
+          GPU_ONLY(repairs_leave_the_rest_alone), GPU_ONLY(long_positive_sums_do_not_drift),
           GRAPH_ONLY(repairs_work_in_graphs_and_panels))

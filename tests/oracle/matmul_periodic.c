@@ -34,8 +34,8 @@ static size_t next_in_cycle(size_t index, size_t period) {
 }
 
 /* The lines repeat on through the batch. */
-static const float *make_operand(site *at, distinct_lines distinct, size_t batch, size_t lines, size_t depth,
-                                 bool k_is_contiguous) {
+static float *make_operand(site *at, distinct_lines distinct, size_t batch, size_t lines, size_t depth,
+                           bool k_is_contiguous) {
     float *values = site_buffer(at, batch * lines * depth, sizeof(float));
     for (size_t row = 0; row < batch * (k_is_contiguous ? lines : depth); row++) {
         if (k_is_contiguous) {
@@ -47,7 +47,7 @@ static const float *make_operand(site *at, distinct_lines distinct, size_t batch
         for (size_t line = 0; line < lines; line++, source = next_in_cycle(source, distinct.count))
             values[row * lines + line] = at_k[source * depth];
     }
-    return site_input(at, values, batch * lines * depth, sizeof(float));
+    return values;
 }
 
 /* A product of two floats is exact in a double, and 29 spare bits cover the sum's roundings. */
@@ -107,13 +107,15 @@ static float *make_output(site *at, const periodic_product *product, const table
 
 static product_errors compare(const periodic_product *product, const table *truth, const float *found,
                               const char *name) {
+    static const element not_a_number = {.expected = NAN};
     product_errors squares = {0, 0};
     double norm = 0;
     for (size_t row = 0; row < product->batch * product->m; row++) {
         const element *entries = truth->elements + row % truth->rows * truth->columns;
+        const bool spoilt = product->ends_in_nan && row + 1 == product->batch * product->m;
         size_t entry = first_column(product, truth, row);
         for (size_t column = 0; column < product->n; column++, found++, entry = next_in_cycle(entry, truth->columns)) {
-            const element *wanted = &entries[entry];
+            const element *wanted = spoilt ? &not_a_number : &entries[entry];
             const double error = *found - wanted->expected;
             const bool plainly_right = fabs(error) <= wanted->tolerance || (isnan(*found) && isnan(wanted->expected));
             if (!plainly_right)
@@ -134,9 +136,14 @@ product_errors check_periodic_product(site *at, periodic_product product, const 
     const distinct_lines rows = make_lines(at, &product, true, &seed);
     const distinct_lines columns = make_lines(at, &product, false, &seed);
     const table truth = make_table(at, &product, rows, columns);
-    const float *a = make_operand(at, rows, product.batch, product.m, product.k, !product.transpose_a);
-    const float *b =
-        make_operand(at, columns, product.shared_b ? 1 : product.batch, product.n, product.k, product.transpose_b);
+    const size_t a_count = product.batch * product.m * product.k;
+    const size_t b_matrices = product.shared_b ? 1 : product.batch;
+    float *a_values = make_operand(at, rows, product.batch, product.m, product.k, !product.transpose_a);
+    const float *b_values = make_operand(at, columns, b_matrices, product.n, product.k, product.transpose_b);
+    if (product.ends_in_nan)
+        a_values[a_count - 1] = NAN;
+    const float *a = site_input(at, a_values, a_count, sizeof(float));
+    const float *b = site_input(at, b_values, b_matrices * product.n * product.k, sizeof(float));
     float *c = make_output(at, &product, &truth);
 
     const gpuk_gemm_options options = {

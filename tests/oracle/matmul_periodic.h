@@ -19,8 +19,9 @@ typedef struct periodic_product {
     line_pattern *pattern;
     gpuk_precision precision;
     bool transpose_a, transpose_b;
-    bool shared_b; /* the whole batch has one B */
-    bool updates;  /* C = -A B / 2 + 2 C, where otherwise C = A B */
+    bool shared_b;    /* the whole batch has one B */
+    bool updates;     /* C = -A B / 2 + 2 C, where otherwise C = A B */
+    bool ends_in_nan; /* A's last value is a NaN, which breaks the period and spoils just C's last row */
 } periodic_product;
 
 /* Root mean squares, relative to that of the true product. */
