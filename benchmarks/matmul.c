@@ -3,10 +3,6 @@
 
 #include <stdio.h>
 
-#ifdef GPUK_BENCH_OPENBLAS
-#include <cblas.h>
-#endif
-
 /* Multiply-adds in a case that the CPU runs: beside plain loops, and beside the GPU. */
 static const double most_for_plain_loops = 0x1p28;
 static const double most_for_cpu = 0x1p33;
@@ -134,30 +130,6 @@ static void run_wide(bench *b, const void *parameters, bench_result *result) {
     measure(b, &work, result);
 }
 
-/* ---- The CPU back end beside OpenBLAS ---- */
-
-#ifdef GPUK_BENCH_OPENBLAS
-static void multiply_with_openblas(void *work) {
-    const product *p = work;
-    cblas_sgemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, (int)p->m, (int)p->n, (int)p->k, 1, p->a, (int)p->k, p->b,
-                (int)p->n, 0, p->c, (int)p->n);
-}
-
-static void run_openblas(bench *b, const void *parameters, bench_result *result) {
-    (void)b;
-    bench on_cpu = {0};
-    bench_check(gpuk_context_create(&on_cpu.context, &(gpuk_context_options){.backend = GPUK_BACKEND_CPU}));
-    product work = product_with_data(&on_cpu, *(const product *)parameters);
-    result->correct = product_is_correct(&on_cpu, &work);
-    result->seconds = bench_time_on_host(multiply_with_gpuk, &work);
-    result->peer = "OpenBLAS";
-    result->peer_seconds = bench_time_on_host(multiply_with_openblas, &work);
-    snprintf(result->note, sizeof result->note, "%.0f GFLOP/s", 2e-9 * multiply_adds(&work) / result->seconds);
-    bench_release(&on_cpu);
-    gpuk_context_destroy(on_cpu.context);
-}
-#endif
-
 #define SHAPE(element, way, count, rows, columns, depth)                                                               \
     (&(const product){.type = GPUK_##element,                                                                          \
                       .precision = GPUK_PRECISION_##way,                                                               \
@@ -184,8 +156,5 @@ static const bench_case cases[] = {
     {"matmul-fast", "F32, 4096^3, GPUK_PRECISION_FAST", run_product, CUBE(F32, FAST, 4096), true},
     {"matmul-softmax", "F32, 4096^3, rows of A from 1 down to 0", run_softmax, CUBE(F32, FULL, 4096), true},
     {"matmul-wide", "F32, 4096^3, the guard's worst case", run_wide, CUBE(F32, FULL, 4096), true},
-#ifdef GPUK_BENCH_OPENBLAS
-    {"matmul-openblas", "F32, 1024^3 on the CPU", run_openblas, CUBE(F32, FULL, 1024), false},
-#endif
 };
 BENCH_CASES(cases)

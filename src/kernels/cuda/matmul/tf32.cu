@@ -10,7 +10,6 @@ namespace gpuk::matmul {
 namespace {
 
 constexpr size_t MAX_GRID_BATCH = 65535;
-constexpr size_t MAX_SLICE_DEPTH = size_t{1} << 30; // the kernel counts along a slice with an int
 constexpr size_t MIN_SLICE_DEPTH = 64;
 constexpr size_t MIN_TRANSPOSED_DEPTH = 128;
 constexpr int MOST_SLICED_WAVES = 4;

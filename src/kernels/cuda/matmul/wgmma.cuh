@@ -59,7 +59,8 @@ __device__ inline uint64_t wgmma_descriptor(uint32_t shared_address, uint32_t le
 }
 
 // A place in a ring of stages. A barrier's phase flips with each lap.
-template <int STAGES> struct RingCursor {
+template <int STAGES>
+struct RingCursor {
     int stage = 0;
     unsigned phase = 0;
 
