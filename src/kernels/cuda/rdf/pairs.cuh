@@ -8,7 +8,7 @@
 
 namespace gpuk::rdf {
 
-constexpr int MAX_WARPS = 32;
+constexpr int MAX_THREADS = 1024;
 constexpr int JOBS_PER_WARP = 2; // with fewer tiles than that, a tile's work is dealt into parts
 constexpr int MAX_PARTS = 16;
 constexpr double MIN_OUTER_SHARE = 0.6; // of the bins; a shorter outer table would miss too many pairs
@@ -22,7 +22,7 @@ struct Jobs {
 };
 
 template <class Real, Method METHOD>
-__global__ void __launch_bounds__(MAX_WARPS *WARP, 1)
+__global__ void __launch_bounds__(MAX_THREADS, 1)
     count_pairs(const __grid_constant__ SortedFrames<Real> sorted, const __grid_constant__ Binning<Real> binning,
                 Real reach, Jobs jobs) {
     using WarpQueue = typename Tile<Real, METHOD>::WarpQueue;
@@ -71,7 +71,7 @@ void lay_out_tables(Binning<Real> &binning, size_t room, bool may_use_two) {
         copies /= 2;
     binning.whole = binning.outer = {0, 0, copies};
     binning.counters = int(slots * copies);
-    if (!may_use_two || copies == WARP || copies < 4)
+    if (!may_use_two || copies == WARP || copies < 4) // So few copies conflict almost as much when doubled.
         return;
     const auto outer_slots = int((room - slots) / (2 * copies));
     if (outer_slots < MIN_OUTER_SHARE * double(slots))
@@ -145,7 +145,7 @@ private:
     Binning<Real> binning = {};
     double r_max;
     Method method = Method::PLAIN;
-    int warps = MAX_WARPS;
+    int warps = MAX_THREADS / WARP;
 };
 
 } // namespace gpuk::rdf
