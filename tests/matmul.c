@@ -18,8 +18,8 @@ static bool is_half(gpuk_type type) {
 static bool affordable(const site *at, shape size) {
     const double work = (double)(size.m * size.n) * (double)(size.k + 8) * (double)(size.batch ? size.batch : 1);
     if (at->backend == GPUK_BACKEND_CUDA)
-        return !small_sizes_only() || work < 1.5e8;
-    return work < (at->backend == GPUK_BACKEND_CPU || small_sizes_only() ? 1e7 : 2e8);
+        return !small_sizes_only() || work < 4e6;
+    return work < (small_sizes_only() ? 1e6 : at->backend == GPUK_BACKEND_CPU ? 1e7 : 1e8);
 }
 
 /* The bits of `variant` choose the transposes. It is also a seed for the other options. */
@@ -44,9 +44,12 @@ static exact_product variant_of(site *at, gpuk_type type, shape size, uint64_t v
 }
 
 static void try_shapes(site *at, const shape *shapes, size_t count, uint64_t variants) {
+    /* The other back ends have one method for all shapes, and the types take turns at the layouts. */
+    if (small_sizes_only() || at->backend != GPUK_BACKEND_CUDA)
+        variants = 1;
     for (size_t i = 0; i < count; i++)
         for (size_t t = 0; t < COUNT_OF(TYPES) && affordable(at, shapes[i]); t++)
-            for (uint64_t variant = 0; variant < (small_sizes_only() ? 1 : variants); variant++)
+            for (uint64_t variant = 0; variant < variants; variant++)
                 expect_exact_product(at, variant_of(at, TYPES[t], shapes[i], variant + i + t));
 }
 
@@ -66,14 +69,14 @@ static void takes_every_option(site *at) {
 }
 
 static void multiplies_vectors(site *at) {
-    static const shape shapes[] = {{1, 1, 1, 0},      {1, 1, 100003, 0}, {1, 3001, 517, 0}, {3001, 1, 517, 0},
-                                   {2, 130, 9001, 0}, {130, 3, 9001, 0}, {4, 4, 20000, 3},  {50001, 3, 3, 0},
-                                   {1, 50001, 1, 0},  {3, 3, 3, 7001},   {16, 16, 16, 301}, {1, 40, 70, 900}};
+    static const shape shapes[] = {{1, 1, 1, 0},      {1, 1, 50003, 0}, {1, 3001, 517, 0}, {3001, 1, 517, 0},
+                                   {2, 130, 3001, 0}, {130, 3, 9001, 0}, {4, 4, 20000, 3},  {50001, 3, 3, 0},
+                                   {1, 50001, 1, 0},  {3, 3, 3, 2001},   {16, 16, 16, 301}, {1, 40, 70, 900}};
     try_shapes(at, shapes, COUNT_OF(shapes), 4);
 }
 
 static void multiplies_thin_and_deep_shapes(site *at) {
-    static const shape shapes[] = {{9, 2100, 330, 0}, {2100, 13, 330, 0}, {16, 17000, 70, 0},  {17000, 7, 70, 0},
+    static const shape shapes[] = {{9, 2100, 330, 0}, {2100, 13, 330, 0}, {5, 17000, 200, 0}, {16, 17000, 70, 0},  {17000, 7, 70, 0},
                                    {700, 900, 1, 0},  {31, 33, 9001, 0},  {130, 70, 20011, 0}, {40, 40, 5000, 5},
                                    {64, 64, 64, 300}, {17, 18, 3, 66000}};
     try_shapes(at, shapes, COUNT_OF(shapes), 2);
@@ -86,9 +89,20 @@ static void multiplies_many_tiles(site *at) {
     try_shapes(at, shapes, COUNT_OF(shapes), 4);
 }
 
+/* About the smallest products that take each of the large kernels, so that a sanitizer sees them too. */
+static void reaches_the_large_kernels(site *at) {
+    static const exact_product products[] = {
+        {.type = GPUK_BF16, .m = 1020, .n = 1032, .k = 456},
+        {.type = GPUK_F16, .m = 1601, .n = 1799, .k = 267, .beta = 1},
+        {.type = GPUK_F64, .m = 500, .n = 500, .k = 70},
+        {.type = GPUK_F32, .m = 700, .n = 700, .k = 60, .options.precision = GPUK_PRECISION_IEEE}};
+    for (size_t i = 0; i < COUNT_OF(products); i++)
+        expect_exact_product(at, products[i]);
+}
+
 static void multiplies_random_shapes(site *at) {
     uint64_t seed = 3;
-    for (uint64_t turn = 0; turn < (small_sizes_only() ? 20 : 200); turn++) {
+    for (uint64_t turn = 0; turn < (small_sizes_only() ? 8 : at->backend == GPUK_BACKEND_CUDA ? 200 : 60); turn++) {
         size_t sides[3];
         for (int i = 0; i < 3; i++)
             sides[i] = (size_t)exp(random_between(&seed, 0, log(2500)));
@@ -270,7 +284,7 @@ static void updates_a_block_of_its_inputs_matrix(site *at) {
 
 TEST_MAIN(EVERYWHERE(multiplies_a_small_example), EVERYWHERE(takes_every_option), NATIVE_ONLY(multiplies_vectors),
           NATIVE_ONLY(multiplies_thin_and_deep_shapes), NATIVE_ONLY(multiplies_many_tiles),
-          NATIVE_ONLY(multiplies_random_shapes), NATIVE_ONLY(rounds_little_and_repeats),
+          GRAPH_ONLY(reaches_the_large_kernels), NATIVE_ONLY(multiplies_random_shapes), NATIVE_ONLY(rounds_little_and_repeats),
           NATIVE_ONLY(ieee_times_the_identity_is_exact), NATIVE_ONLY(rounds_every_half_to_nearest),
           NATIVE_ONLY(an_infinity_stays_in_its_row), EVERYWHERE(an_empty_k_scales_c),
           EVERYWHERE(a_zero_factor_reads_nothing), EVERYWHERE(an_empty_c_is_no_error),

@@ -123,9 +123,11 @@ int power_of_two_from(size_t least, int limit) {
 
 template <class T>
 Plan make_plan(const Device &device, const Product<T> &product) {
-    const int vectors = product.a.lines == 1 ? 1 : MOST_VECTORS;
+    const int vectors = power_of_two_from(product.a.lines, MOST_VECTORS);
     const size_t teams = product.batch * ceil_div(product.a.lines, vectors) * product.b.lines;
-    const size_t enough_threads = size_t(device.multiprocessors) * (vectors == 1 ? 1024 : 512);
+    // One wave of threads is quickest, unless each would have so much to do that the uneven last wave matters.
+    const size_t one_wave = size_t(device.multiprocessors) * (vectors == 1 ? 1024 : 512);
+    const size_t enough_threads = std::clamp(teams * product.k / 96, one_wave, 8 * one_wave);
 
     // Teams grow until one round of loads covers k or the GPU is full, as far as a warp's loads stay side by side.
     const int abreast = product.b.k_is_contiguous ? 1 : power_of_two_from(product.b.lines / 4, 16);
@@ -147,8 +149,8 @@ void run(Queue &queue, const Product<T> &product, const Plan &plan) {
                                               teams.size * IN_FLIGHT, blocks, THREADS * plan.vectors);
     Shape shape(blocks, THREADS);
     shape.blocks.y = slices.count;
-    launch(queue, plan.vectors == 1 ? dot_products<T, 1> : dot_products<T, MOST_VECTORS>, shape.early(), product, teams,
-           slices);
+    const auto kernel = plan.vectors == 1 ? dot_products<T, 1> : plan.vectors == 2 ? dot_products<T, 2> : dot_products<T, MOST_VECTORS>;
+    launch(queue, kernel, shape.early(), product, teams, slices);
 }
 
 } // namespace
@@ -157,11 +159,11 @@ bool suits_dots(const Device &device, const matmul_problem &problem) {
     const size_t vectors = std::min(problem.m, problem.n);
     if (problem.k == 0 || (problem.m * problem.n <= 256 && problem.k <= 64))
         return true;
-    // Several vectors against a large matrix take too many loads here; a thin tile keeps them in shared memory.
+    // More than two vectors against a large matrix take too many loads here; a thin tile keeps them in shared memory.
     const size_t length = std::max(problem.m, problem.n);
-    const bool large = length >= 128 && problem.k >= 32 && problem.batch * length * problem.k >= 2'000'000;
+    const bool large = length >= 128 && problem.k >= 32 && problem.batch * length * problem.k >= 3'000'000;
     const bool has_thin_tile = problem.type == GPUK_F32 || device.code_arch >= 80;
-    return vectors == 1 || (vectors <= MOST_VECTORS && !(large && has_thin_tile));
+    return vectors <= 2 || (vectors <= MOST_VECTORS && !(large && has_thin_tile));
 }
 
 void matmul_by_dots(Queue &queue, const matmul_problem &problem) {

@@ -6,7 +6,7 @@
 
 namespace gpuk::matmul {
 
-template <int TILE_ROWS, int TILE_COLUMNS, int TILE_DEPTH, int RING = 4>
+template <int TILE_ROWS, int TILE_COLUMNS, int TILE_DEPTH, int RING = 3>
 class F64Tile {
     using Warp = WarpSums<double, TILE_ROWS, TILE_COLUMNS>;
     // With one piece, each mma needs the result of the one just before. CUDA 13.0 leaves out that wait where the loop

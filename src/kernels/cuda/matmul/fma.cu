@@ -14,6 +14,7 @@ const TileSize<float> F32_SIZES[] = {
     tile_size<FmaTile<float, 32, 128, 32, 8, 4>>(860, 1270),
     tile_size<FmaTile<float, 32, 32, 32, 4, 4, 5>>(300, 1100),
     tile_size<FmaTile<float, 16, 128, 32, 8, 4>>(505, 1000),
+    tile_size<FmaTile<float, 8, 128, 32, 4, 4>>(370, 900),
     tile_size<FmaTile<float, 128, 16, 32, 4, 8>>(690, 1470),
     tile_size<FmaTile<float, 16, 32, 32, 4, 4, 6>>(170, 1180),
 };

@@ -14,7 +14,7 @@ struct Width {
     int columns;
     float per_stage, per_tile;
 };
-constexpr Width WIDTHS[] = {{256, 620, 2500}, {128, 350, 1400}};
+constexpr Width WIDTHS[] = {{256, 620, 2500}, {128, 380, 1400}};
 constexpr float START = 2000;
 
 struct Plan {

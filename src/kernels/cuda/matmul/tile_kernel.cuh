@@ -16,7 +16,7 @@ namespace gpuk::matmul {
 
 constexpr int TILE_THREADS = 256;
 #ifndef COPY_AT
-#define COPY_AT 0
+#define COPY_AT 1
 #endif
 
 #ifdef __CUDA_ARCH__
@@ -74,7 +74,7 @@ __device__ __forceinline__ void walk_along_k(Tile &tile, typename Tile::Stage *r
     for (int left = depth; left > 0; left -= Tile::DEPTH) {
 #pragma unroll
         for (int step = 0; step < Tile::STEPS; step++) {
-            if (step % STEPS_PER_SHARE == COPY_AT) {
+            if (step % STEPS_PER_SHARE == (STEPS_PER_SHARE > COPY_AT ? COPY_AT : 0)) {
                 tile.a.template copy<Tile::SHARES>(ring[filling].a, step / STEPS_PER_SHARE);
                 tile.b.template copy<Tile::SHARES>(ring[filling].b, step / STEPS_PER_SHARE);
             }
