@@ -44,13 +44,16 @@ static exact_product variant_of(site *at, gpuk_type type, shape size, uint64_t v
 }
 
 static void try_shapes(site *at, const shape *shapes, size_t count, uint64_t variants) {
-    /* The other back ends have one method for all shapes, and the types take turns at the layouts. */
-    if (small_sizes_only() || at->backend != GPUK_BACKEND_CUDA)
-        variants = 1;
-    for (size_t i = 0; i < count; i++)
-        for (size_t t = 0; t < COUNT_OF(TYPES) && affordable(at, shapes[i]); t++)
-            for (uint64_t variant = 0; variant < variants; variant++)
-                expect_exact_product(at, variant_of(at, TYPES[t], shapes[i], variant + i + t));
+    /* Only the CUDA back end's methods depend on the layout. Elsewhere the types take turns at the layouts, and under a
+     * sanitizer the shapes take turns at the types. */
+    const bool thorough = at->backend == GPUK_BACKEND_CUDA && at->memory == MEMORY_NATIVE && !small_sizes_only();
+    for (size_t i = 0; i < count; i++) {
+        for (size_t t = 0; t < (small_sizes_only() ? 1 : COUNT_OF(TYPES)) && affordable(at, shapes[i]); t++) {
+            const gpuk_type type = TYPES[(i + t + at->memory) % COUNT_OF(TYPES)];
+            for (uint64_t variant = 0; variant < (thorough ? variants : 1); variant++)
+                expect_exact_product(at, variant_of(at, type, shapes[i], variant + t + 2 * i + at->memory));
+        }
+    }
 }
 
 static void multiplies_a_small_example(site *at) {
@@ -69,16 +72,17 @@ static void takes_every_option(site *at) {
 }
 
 static void multiplies_vectors(site *at) {
-    static const shape shapes[] = {{1, 1, 1, 0},      {1, 1, 50003, 0}, {1, 3001, 517, 0}, {3001, 1, 517, 0},
-                                   {2, 130, 3001, 0}, {130, 3, 9001, 0}, {4, 4, 20000, 3},  {50001, 3, 3, 0},
-                                   {1, 50001, 1, 0},  {3, 3, 3, 2001},   {16, 16, 16, 301}, {1, 40, 70, 900}};
+    static const shape shapes[] = {{1, 1, 1, 0},       {1, 1, 50003, 0},  {1, 3001, 517, 0}, {3001, 1, 517, 0},
+                                   {2, 130, 3001, 0},  {130, 3, 9001, 0}, {4, 4, 20000, 3},  {50001, 3, 3, 0},
+                                   {1, 50001, 1, 0},   {3, 3, 3, 2001},   {16, 16, 16, 301}, {1, 40, 70, 900},
+                                   {1, 2000, 1600, 0}, {2000, 2, 1600, 0}};
     try_shapes(at, shapes, COUNT_OF(shapes), 4);
 }
 
 static void multiplies_thin_and_deep_shapes(site *at) {
-    static const shape shapes[] = {{9, 2100, 330, 0}, {2100, 13, 330, 0}, {5, 17000, 200, 0}, {16, 17000, 70, 0},  {17000, 7, 70, 0},
-                                   {700, 900, 1, 0},  {31, 33, 9001, 0},  {130, 70, 20011, 0}, {40, 40, 5000, 5},
-                                   {64, 64, 64, 300}, {17, 18, 3, 66000}};
+    static const shape shapes[] = {{9, 2100, 330, 0}, {2100, 13, 330, 0}, {5, 17000, 200, 0}, {16, 17000, 70, 0},
+                                   {17000, 7, 70, 0}, {700, 900, 1, 0},   {31, 33, 9001, 0},  {130, 70, 20011, 0},
+                                   {40, 40, 5000, 5}, {64, 64, 64, 300},  {17, 18, 3, 66000}};
     try_shapes(at, shapes, COUNT_OF(shapes), 2);
 }
 
@@ -284,8 +288,8 @@ static void updates_a_block_of_its_inputs_matrix(site *at) {
 
 TEST_MAIN(EVERYWHERE(multiplies_a_small_example), EVERYWHERE(takes_every_option), NATIVE_ONLY(multiplies_vectors),
           NATIVE_ONLY(multiplies_thin_and_deep_shapes), NATIVE_ONLY(multiplies_many_tiles),
-          GRAPH_ONLY(reaches_the_large_kernels), NATIVE_ONLY(multiplies_random_shapes), NATIVE_ONLY(rounds_little_and_repeats),
-          NATIVE_ONLY(ieee_times_the_identity_is_exact), NATIVE_ONLY(rounds_every_half_to_nearest),
-          NATIVE_ONLY(an_infinity_stays_in_its_row), EVERYWHERE(an_empty_k_scales_c),
-          EVERYWHERE(a_zero_factor_reads_nothing), EVERYWHERE(an_empty_c_is_no_error),
+          GRAPH_ONLY(reaches_the_large_kernels), NATIVE_ONLY(multiplies_random_shapes),
+          NATIVE_ONLY(rounds_little_and_repeats), NATIVE_ONLY(ieee_times_the_identity_is_exact),
+          NATIVE_ONLY(rounds_every_half_to_nearest), NATIVE_ONLY(an_infinity_stays_in_its_row),
+          EVERYWHERE(an_empty_k_scales_c), EVERYWHERE(a_zero_factor_reads_nothing), EVERYWHERE(an_empty_c_is_no_error),
           EVERYWHERE(refuses_bad_arguments), EVERYWHERE(updates_a_block_of_its_inputs_matrix))

@@ -61,4 +61,5 @@ static void multiplies_along_a_very_long_k(site *at) {
     EXPECT_OK(at, gpuk_free(at->context, vector));
 }
 
-TEST_MAIN(GPU_ONLY(copies_unaligned_halves_in_panels), GPU_ONLY(indexes_past_32_bits), GPU_ONLY(multiplies_along_a_very_long_k))
+TEST_MAIN(GPU_ONLY(copies_unaligned_halves_in_panels), GPU_ONLY(indexes_past_32_bits),
+          GPU_ONLY(multiplies_along_a_very_long_k))

@@ -149,26 +149,43 @@ void run(Queue &queue, const Product<T> &product, const Plan &plan) {
                                               teams.size * IN_FLIGHT, blocks, THREADS * plan.vectors);
     Shape shape(blocks, THREADS);
     shape.blocks.y = slices.count;
-    const auto kernel = plan.vectors == 1 ? dot_products<T, 1> : plan.vectors == 2 ? dot_products<T, 2> : dot_products<T, MOST_VECTORS>;
+    const auto kernel = plan.vectors == 1   ? dot_products<T, 1>
+                        : plan.vectors == 2 ? dot_products<T, 2>
+                                            : dot_products<T, MOST_VECTORS>;
     launch(queue, kernel, shape.early(), product, teams, slices);
+}
+
+template <class T>
+Product<T> with_vectors_in_a(const Product<T> &product) {
+    return product.b.lines < product.a.lines && product.b.lines <= MOST_VECTORS ? product.transposed() : product;
+}
+
+// Against a large matrix, a thin tile has more bytes in flight, and reads the vectors from shared memory.
+template <class T>
+bool thin_tile_is_faster(const Device &device, const Product<T> &product) {
+    if (product.b.lines < 128 || product.k < 32 || product.batch * product.b.lines * product.k < 3'000'000)
+        return false;
+    if constexpr (std::is_same_v<T, float>)
+        return product.a.lines > 2 || !product.b.k_is_contiguous;
+    else if constexpr (std::is_same_v<T, double>)
+        return device.code_arch >= 80 && product.a.lines > 2;
+    else
+        return device.code_arch >= 80 && product.is_aligned();
 }
 
 } // namespace
 
 bool suits_dots(const Device &device, const matmul_problem &problem) {
-    const size_t vectors = std::min(problem.m, problem.n);
-    if (problem.k == 0 || (problem.m * problem.n <= 256 && problem.k <= 64))
-        return true;
-    // More than two vectors against a large matrix take too many loads here; a thin tile keeps them in shared memory.
-    const size_t length = std::max(problem.m, problem.n);
-    const bool large = length >= 128 && problem.k >= 32 && problem.batch * length * problem.k >= 3'000'000;
-    const bool has_thin_tile = problem.type == GPUK_F32 || device.code_arch >= 80;
-    return vectors <= 2 || (vectors <= MOST_VECTORS && !(large && has_thin_tile));
+    bool suits = problem.k == 0 || (problem.m * problem.n <= 256 && problem.k <= 64);
+    if (!suits && std::min(problem.m, problem.n) <= MOST_VECTORS)
+        with_product(problem,
+                     [&](const auto &product) { suits = !thin_tile_is_faster(device, with_vectors_in_a(product)); });
+    return suits;
 }
 
 void matmul_by_dots(Queue &queue, const matmul_problem &problem) {
     with_product(problem, [&](const auto &given) {
-        const auto product = problem.n < problem.m && problem.n <= MOST_VECTORS ? given.transposed() : given;
+        const auto product = with_vectors_in_a(given);
         run(queue, product, make_plan(queue.device, product));
     });
 }

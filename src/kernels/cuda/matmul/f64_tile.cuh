@@ -20,9 +20,10 @@ public:
     static constexpr int DEPTH = TILE_DEPTH;
     static constexpr int STEPS = DEPTH / 4;
     static constexpr int SHARES = STEPS;
+    static constexpr int COPY_STEP = 0;
     static constexpr int STAGES = RING;
     static constexpr int BLOCKS_PER_SM = ROWS * COLUMNS > 64 * 128 ? 1 : 2;
-    static constexpr int FIRST_ARCHITECTURE = 800;
+    static constexpr bool TENSOR_CORES = true;
 
     using Sums = TileSums<double, ROWS, COLUMNS, 1>;
     struct Stage {

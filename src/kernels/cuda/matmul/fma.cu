@@ -8,8 +8,8 @@ namespace {
 
 // The tile's rows, columns and depth, then a thread's rows and columns, then the stages in the ring.
 const TileSize<float> F32_SIZES[] = {
-    tile_size<FmaTile<float, 256, 128, 8, 16, 8, 4>>(1340, 5100),
-    tile_size<FmaTile<float, 128, 128, 16, 8, 8>>(1420, 2600),
+    tile_size<FmaTile<float, 256, 128, 8, 16, 8>>(1280, 5100),
+    tile_size<FmaTile<float, 128, 128, 16, 8, 8>>(1340, 2600),
     tile_size<FmaTile<float, 128, 64, 16, 8, 4>>(790, 1500),
     tile_size<FmaTile<float, 32, 128, 32, 8, 4>>(860, 1270),
     tile_size<FmaTile<float, 32, 32, 32, 4, 4, 5>>(300, 1100),

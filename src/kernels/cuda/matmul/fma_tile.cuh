@@ -27,10 +27,13 @@ public:
     static constexpr int COLUMNS = TILE_COLUMNS;
     static constexpr int DEPTH = TILE_DEPTH;
     static constexpr int STEPS = DEPTH / GROUPS;
-    static constexpr int SHARES = 1;
     static constexpr int STAGES = RING;
     static constexpr int BLOCKS_PER_SM = THREAD_ROWS * THREAD_COLUMNS * sizeof(Sum) > 256 ? 1 : 2;
-    static constexpr int FIRST_ARCHITECTURE = 750;
+    static constexpr bool TENSOR_CORES = false;
+    // Copies go in one burst, because each switch from reads to copies costs issue slots. Its step is set by
+    // measurement: it changes how the compiler places registers, and with that the speed by up to a tenth.
+    static constexpr int SHARES = 1;
+    static constexpr int COPY_STEP = BLOCKS_PER_SM == 1 ? STEPS - 2 : 1;
 
     using Sums = TileSums<Sum, ROWS, COLUMNS, GROUPS, true>;
     struct Stage {

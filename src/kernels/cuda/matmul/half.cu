@@ -28,8 +28,8 @@ TilePlan<T> plan_mma(const Device &device, const Product<T> &product) {
 template <class T>
 void multiply_directly(Queue &queue, const Product<T> &product, bool may_slice) {
     TilePlan<T> plan = plan_mma(queue.device, product);
-    if (queue.device.hopper && product.is_aligned() &&
-        estimate_wgmma(queue.device, product) < plan.nanoseconds && try_wgmma(queue, product))
+    if (queue.device.hopper && product.is_aligned() && estimate_wgmma(queue.device, product) < plan.nanoseconds &&
+        try_wgmma(queue, product))
         return;
     plan.slices = may_slice ? plan.slices : 1;
     run_tiles(queue, product, plan);

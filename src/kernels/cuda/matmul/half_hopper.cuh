@@ -51,7 +51,8 @@ struct Job {
 };
 
 template <class T, int COLUMNS>
-__device__ __forceinline__ void fetch_stage(const Job<T> &job, Corner corner, int k, Storage<COLUMNS> &storage, int stage) {
+__device__ __forceinline__ void fetch_stage(const Job<T> &job, Corner corner, int k, Storage<COLUMNS> &storage,
+                                            int stage) {
     constexpr int BOXES = Storage<COLUMNS>::BOXES;
     storage.full[stage].arrive_expecting(BOXES * BOX_BYTES);
 #pragma unroll
@@ -87,8 +88,8 @@ __device__ __forceinline__ void release(Barrier &empty) {
 }
 
 template <class T, bool A_ALONG_K, bool B_ALONG_K, int COLUMNS>
-__device__ __forceinline__ void multiply_tile(float (&sums)[COLUMNS / 2], Storage<COLUMNS> &storage, typename Storage<COLUMNS>::Cursor &cursor, int steps,
-                                              int warpgroup) {
+__device__ __forceinline__ void multiply_tile(float (&sums)[COLUMNS / 2], Storage<COLUMNS> &storage,
+                                              typename Storage<COLUMNS>::Cursor &cursor, int steps, int warpgroup) {
     // 16 of k is 32 bytes along a row, or else 16 rows. Descriptors count in units of 16 bytes.
     constexpr int A_STEP = (A_ALONG_K ? 32 : 16 * 128) / 16;
     constexpr int B_STEP = (B_ALONG_K ? 32 : 16 * 128) / 16;

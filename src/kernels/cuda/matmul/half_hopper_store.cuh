@@ -1,4 +1,5 @@
-// How a warp of the wgmma kernel sends its 16 rows of sums to C: through its own piece of shared memory, a box at a time.
+// How a warp of the wgmma kernel sends its 16 rows of sums to C: through its own piece of shared memory, a box at a
+// time.
 #pragma once
 
 #include <cuda/std/bit>
@@ -35,8 +36,8 @@ __device__ __forceinline__ uint32_t round_pair(float low, float high) {
 
 // The quick way out: the copy engine stores a warp's rows while the warp starts on its next tile.
 template <class T, int SUMS>
-__device__ __forceinline__ void store_by_map(const float (&sums)[SUMS], float alpha, const TensorMap &map, Corner corner,
-                                             Outbox &outbox) {
+__device__ __forceinline__ void store_by_map(const float (&sums)[SUMS], float alpha, const TensorMap &map,
+                                             Corner corner, Outbox &outbox) {
     const int lane = threadIdx.x % 32;
 #pragma unroll
     for (int box = 0; box < SUMS / SUMS_PER_BOX; box++) {

@@ -1,7 +1,7 @@
 // A tile of F16 or BF16 on the tensor cores, by mma.sync. Compute 8.0 and up.
 //
 // Strips are copied in pieces of 16 bytes, so they keep the operand's own layout, and ldmatrix transposes those that
-// need it on the way to the registers.
+// need it on the way to the registers. Unless the operands are ALIGNED, a thread gathers each piece by itself.
 #pragma once
 
 #include "kernels/cuda/matmul/warp_sums.cuh"
@@ -101,9 +101,10 @@ public:
     static constexpr int DEPTH = TILE_DEPTH;
     static constexpr int STEPS = DEPTH / 16;
     static constexpr int SHARES = 1;
+    static constexpr int COPY_STEP = 0;
     static constexpr int STAGES = RING;
     static constexpr int BLOCKS_PER_SM = ROWS * COLUMNS > 64 * 128 ? 1 : 2;
-    static constexpr int FIRST_ARCHITECTURE = 800;
+    static constexpr bool TENSOR_CORES = true;
 
     using Sums = TileSums<float, ROWS, COLUMNS, 1>;
     struct Stage {

@@ -32,7 +32,8 @@ class StripLoader {
 
 public:
     __device__ StripLoader(const Operand<T> &operand, size_t batch, size_t first_line, KRange range)
-        : line_step(operand.k_is_contiguous ? PANE / PATCHES : 0), k_step(operand.k_is_contiguous ? 0 : DEPTH / PATCHES) {
+        : line_step(operand.k_is_contiguous ? PANE / PATCHES : 0),
+          k_step(operand.k_is_contiguous ? 0 : DEPTH / PATCHES) {
         const int line = operand.k_is_contiguous ? threadIdx.x / DEPTH : threadIdx.x % PANE;
         const int k = operand.k_is_contiguous ? threadIdx.x % DEPTH : threadIdx.x / PANE;
         from = reinterpret_cast<const char *>(operand.at(batch, first_line + line, range.first + k));

@@ -2,7 +2,7 @@
 // shared memory, each a strip of A and a strip of B, and copies later stages while it multiplies the current one.
 //
 // A `Tile` says how to do the arithmetic (fma_tile.cuh, f64_tile.cuh, half_tile.cuh). It takes a stage in STEPS steps:
-//   a, b                loaders, which start the copies of each strip in SHARES shares
+//   a, b                loaders, which start the copies of each strip in SHARES shares, each at its step COPY_STEP
 //   read(stage, step)   fetch the values for one step into registers, as a Fragment
 //   multiply(fragment)  add their products to the sums in registers
 //   write(sums)         put those sums in shared memory
@@ -15,15 +15,6 @@
 namespace gpuk::matmul {
 
 constexpr int TILE_THREADS = 256;
-#ifndef COPY_AT
-#define COPY_AT 1
-#endif
-
-#ifdef __CUDA_ARCH__
-constexpr int ARCHITECTURE = __CUDA_ARCH__;
-#else
-constexpr int ARCHITECTURE = 0;
-#endif
 
 // The part of the product that one block computes.
 struct Place {
@@ -74,7 +65,7 @@ __device__ __forceinline__ void walk_along_k(Tile &tile, typename Tile::Stage *r
     for (int left = depth; left > 0; left -= Tile::DEPTH) {
 #pragma unroll
         for (int step = 0; step < Tile::STEPS; step++) {
-            if (step % STEPS_PER_SHARE == (STEPS_PER_SHARE > COPY_AT ? COPY_AT : 0)) {
+            if (step % STEPS_PER_SHARE == Tile::COPY_STEP) {
                 tile.a.template copy<Tile::SHARES>(ring[filling].a, step / STEPS_PER_SHARE);
                 tile.b.template copy<Tile::SHARES>(ring[filling].b, step / STEPS_PER_SHARE);
             }
@@ -134,7 +125,7 @@ __device__ __forceinline__ void store_tile(const typename Tile::Sums &sums, cons
 template <class Tile, class T = typename Tile::Input>
 __global__ void __launch_bounds__(TILE_THREADS, Tile::BLOCKS_PER_SM)
     multiply_tiles(const Product<T> product, const TileOrder order, const Slices<SumOf<T>> slices) {
-    if constexpr (ARCHITECTURE >= Tile::FIRST_ARCHITECTURE) {
+    if constexpr (GPUK_AMPERE || !Tile::TENSOR_CORES) {
         extern __shared__ uint4 tile_memory[];
         auto &storage = *reinterpret_cast<TileStorage<Tile> *>(tile_memory);
         const uint2 index = order.tile(blockIdx.x);
