@@ -71,11 +71,7 @@ bool peer_sum_is_right(const sum_work *work, double relative_error) {
     const sum_work ours = *work;
     auto *sums = static_cast<double *>(bench_array(ours.b, ours.n, sizeof(double)));
     for_each_index(ours.b, ours.n, [=] __device__(size_t i) { sums[i] = element(ours.type, ours.in, i); });
-    sum_work exact = {};
-    exact.b = ours.b;
-    exact.type = GPUK_F64;
-    exact.n = exact.piece_length = ours.n;
-    exact.in = exact.out = sums;
+    sum_work exact = {ours.b, nullptr, GPUK_F64, false, ours.n, ours.n, {}, sums, sums, nullptr, nullptr, 0};
     peer_prepare_sum(&exact);
     peer_sum(&exact);
 

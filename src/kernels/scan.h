@@ -32,8 +32,8 @@ typedef struct scan_problem {
 } scan_problem;
 
 gpuk_status cpu_scan(backend_queue *queue, const scan_problem *problem);
-gpuk_status cuda_scan(backend_queue *queue, const scan_problem *problem);
-gpuk_status thrust_scan(backend_queue *queue, const scan_problem *problem);
+gpuk_status cuda_scan(backend_queue *base, const scan_problem *problem);
+gpuk_status thrust_scan(backend_queue *base, const scan_problem *problem);
 
 #ifdef __cplusplus
 }

@@ -32,16 +32,16 @@ typedef struct fill_problem {
 } fill_problem;
 
 gpuk_status cpu_map(backend_queue *queue, const map_problem *problem);
-gpuk_status cuda_map(backend_queue *queue, const map_problem *problem);
-gpuk_status thrust_map(backend_queue *queue, const map_problem *problem);
+gpuk_status cuda_map(backend_queue *base, const map_problem *problem);
+gpuk_status thrust_map(backend_queue *base, const map_problem *problem);
 
 gpuk_status cpu_axpby(backend_queue *queue, const axpby_problem *problem);
-gpuk_status cuda_axpby(backend_queue *queue, const axpby_problem *problem);
-gpuk_status thrust_axpby(backend_queue *queue, const axpby_problem *problem);
+gpuk_status cuda_axpby(backend_queue *base, const axpby_problem *problem);
+gpuk_status thrust_axpby(backend_queue *base, const axpby_problem *problem);
 
 gpuk_status cpu_fill(backend_queue *queue, const fill_problem *problem);
-gpuk_status cuda_fill(backend_queue *queue, const fill_problem *problem);
-gpuk_status thrust_fill(backend_queue *queue, const fill_problem *problem);
+gpuk_status cuda_fill(backend_queue *base, const fill_problem *problem);
+gpuk_status thrust_fill(backend_queue *base, const fill_problem *problem);
 
 #ifdef __cplusplus
 }

@@ -14,7 +14,7 @@
 namespace gpuk {
 namespace {
 
-constexpr size_t PIECE_BYTES = 1 << 20; // smaller pieces pay too much for starting each copy
+constexpr size_t PIECE_BYTES = 2 << 20; // smaller pieces pay too much for starting each copy
 constexpr size_t MAX_THREADS = 16;
 constexpr size_t LANES_PER_THREAD = 2;
 constexpr size_t SMALL_BYTES = 2 << 20; // below this, waking threads costs more than it gains
@@ -121,10 +121,13 @@ gpuk_status run_transfers(backend_queue *queue, size_t count, const transfer *tr
     return guarded(queue, [&](Queue &) {
         QueueState &state = state_of(queue);
         size_t most_pieces = 0;
-        for (size_t i = 0; i < count; i++)
-            if (!goes_directly(transfers[i]))
-                most_pieces = std::max(most_pieces, ceil_div(transfers[i].bytes, PIECE_BYTES));
-        const size_t threads = std::min({most_pieces, MAX_THREADS, state.thread_count});
+        size_t all_pieces = 0;
+        for (size_t i = 0; i < count; i++) {
+            const size_t pieces = goes_directly(transfers[i]) ? 0 : ceil_div(transfers[i].bytes, PIECE_BYTES);
+            most_pieces = std::max(most_pieces, pieces);
+            all_pieces += pieces;
+        }
+        const size_t threads = std::min({all_pieces, MAX_THREADS, state.thread_count});
         open_lanes(state, LANES_PER_THREAD * threads);
 
         for (size_t i = 0; i < count; i++)

@@ -12,6 +12,7 @@
 
 #include <cstring>
 
+#include "kernels/cuda/common/prefetch.cuh"
 #include "kernels/cuda/scan/run.cuh"
 
 namespace gpuk {
@@ -53,10 +54,6 @@ __device__ inline Node load_atomically(const Node *from) {
                  : "l"(from)
                  : "memory");
     return node;
-}
-
-__device__ inline void prefetch_to_l2(const void *address) {
-    asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
 }
 
 struct Tree {

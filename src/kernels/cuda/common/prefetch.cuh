@@ -1,0 +1,10 @@
+#pragma once
+
+namespace gpuk {
+
+// Asks for the line that holds `address`, and does not wait for it.
+__device__ inline void prefetch_to_l2(const void *address) {
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+}
+
+} // namespace gpuk
