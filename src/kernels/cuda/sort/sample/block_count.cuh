@@ -5,7 +5,7 @@
 
 namespace gpuk::sample {
 
-constexpr uint32_t CROWD = 48; // Too many keys for the bins of one thread, which usually hold under 15.
+constexpr uint32_t CROWD = 64; // Too many keys for the bins of one thread, which usually hold under 15.
 
 // Returns how many keys this thread's bins hold.
 template <class Code>
@@ -24,7 +24,7 @@ __device__ uint32_t turn_counts_into_starts(SortMemory<Code> &memory, uint32_t l
 }
 
 // Places the keys in memory.sorted, from `lead` on, in the order of their bins. Each bin is left holding its end.
-// Returns false if exchanges cannot finish the work.
+// Returns whether some bins are crowded.
 template <class Code, class BinOf>
 __device__ bool order_by_bin(const Code (&keys)[SPAN<Code>], uint32_t count, SortMemory<Code> &memory, uint32_t lead,
                              Ruler<Code> ruler, BinOf bin_of) {
@@ -36,8 +36,7 @@ __device__ bool order_by_bin(const Code (&keys)[SPAN<Code>], uint32_t count, Sor
     });
     __syncthreads();
     const uint32_t own_keys = turn_counts_into_starts(memory, lead);
-    // Keys alone may crowd a bin and yet be in order, by being equal. Wide codes all differ.
-    const bool hopeless = __syncthreads_or(std::is_same_v<Code, WideCode> && own_keys > CROWD);
+    const bool crowded = __syncthreads_or(own_keys > CROWD);
     ruler.origin = opaque(ruler.origin); // Finding the bins again costs less than keeping them.
     for_each_batch<Code>(count, [&](uint32_t slot, uint32_t, uint32_t rows) {
         uint32_t places[LEAF_BATCH];
@@ -56,7 +55,7 @@ __device__ bool order_by_bin(const Code (&keys)[SPAN<Code>], uint32_t count, Sor
         memory.sorted[lead + i] = LAST_CODE<Code>;
     }
     __syncthreads();
-    return !hopeless;
+    return crowded;
 }
 
 // A guess at how far into its bin a key belongs, out of 2^32. A wrong one costs time, and nothing else.

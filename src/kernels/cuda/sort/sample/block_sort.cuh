@@ -12,6 +12,10 @@
 
 namespace gpuk::sample {
 
+// Exchanges cannot sort a crowded bin, but keys alone may crowd one and yet be in order, by being equal.
+template <class Code>
+constexpr bool ALL_DIFFER = std::is_same_v<Code, WideCode>;
+
 // Orders `count` keys within `range`, held as for_each_batch() says, into memory.sorted from `lead` on. The bins must
 // be clear. Returns false if bins were crowded, and sort_crowded() must go on.
 template <class Code>
@@ -24,17 +28,19 @@ __device__ bool try_sort_in_block(const Code (&keys)[SPAN<Code>], uint32_t count
     const bool exact = ruler.gives_each_code(1);
     // With bins to spare, equal keys spread over several, so that their atomics need not queue.
     ruler.spread_lanes();
-    const bool hopeful = order_by_bin(keys, count, memory, lead, ruler,
+    const bool crowded = order_by_bin(keys, count, memory, lead, ruler,
                                       [&](uint32_t slot, const Ruler<Code> &by) { return by.slice(keys[slot]); });
-    return exact || (hopeful && exchange_neighbours(memory.sorted + lead, count));
+    // A grid that runs all at once lasts as long as its slowest block, which then should not try in vain.
+    const bool hopeless = crowded && (ALL_DIFFER<Code> || gridDim.x <= LABELS);
+    return exact || (!hopeless && exchange_neighbours(memory.sorted + lead, count));
 }
 
-// Not inlined, so that its registers do not count against the usual case.
 template <class Code>
-__device__ __noinline__ void sort_crowded(uint32_t count, uint32_t lead) {
+__device__ void sort_crowded(uint32_t count, uint32_t lead) {
     auto &memory = dynamic_shared<SortMemory<Code>>();
     const auto ruler = Ruler<Code>::over(memory.range.low, memory.range.high, BINS);
-    if (!order_by_finer_bin(count, ruler, memory, lead) || !exchange_neighbours(memory.sorted + lead, count)) {
+    const bool crowded = order_by_finer_bin(count, ruler, memory, lead);
+    if ((crowded && ALL_DIFFER<Code>) || !exchange_neighbours(memory.sorted + lead, count)) {
         merge_sort(memory.sorted + lead, count);
     }
 }

@@ -82,7 +82,7 @@ __device__ void write_leaf(const Format &format, Code *room, uint32_t begin, uin
     }
 }
 
-// A call that the kernel ends with, so that nothing has to be saved across it.
+// A call that the kernel ends with, so that its registers do not count against the usual case.
 template <class Code, class Format>
 __device__ __noinline__ void finish_crowded_leaf(const Format &format, Code *room, uint32_t begin, uint32_t size) {
     sort_crowded<Code>(size, place_in_pack(room + begin));
