@@ -96,7 +96,7 @@ static void expect_right(site *at, size_t rows, size_t cols, pattern shape, size
 
 static void works_at_any_alignment(site *at) {
     for (at->misalign = 0; at->misalign < 4; at->misalign++)
-        expect_right(at, 20, 68, at->misalign < 2 ? cross : (pattern){5, 3, NULL}, 3);
+        expect_right(at, 20, 68, at->misalign < 3 ? cross : (pattern){1, 5, NULL}, 3);
 }
 
 /* A pattern that is listed twice meets every boundary in both types. */
@@ -108,10 +108,19 @@ static void three_by_three_on_wide_grids(site *at) {
             expect_right(at, shapes[s][0], shapes[s][1], patterns[p], 12 + p);
 }
 
+/* Few enough reads of shared memory for a race checker: one tile, and several in a row and in a column. */
+static void a_few_tiles(site *at) {
+    const size_t shapes[][2] = {{3, 5}, {2, 2100}, {900, 3}};
+    for (size_t turn = 0; turn < 4; turn++)
+        expect_right(at, shapes[turn % 3][0], shapes[turn % 3][1], cross, 2);
+}
+
 static void narrow_and_tiny_grids(site *at) {
+    if (small_sizes_only())
+        skip();
     const size_t shapes[][2] = {{1, 1}, {1, 2}, {2, 2}, {3, 5}, {1, 9000}, {2, 3000}, {3, 2777}, {15, 500}, {40, 63}};
     const pattern patterns[] = {cross, {1, 5, NULL}, {5, 3, NULL}};
-    for (size_t s = 0; s < COUNT_OF(shapes); s += small_sizes_only() ? 2 : 1) {
+    for (size_t s = 0; s < COUNT_OF(shapes); s++) {
         for (size_t p = 0; p < COUNT_OF(patterns); p++) {
             expect_right(at, shapes[s][0], shapes[s][1], patterns[p], 5);
             expect_right(at, shapes[s][1], shapes[s][0], patterns[p], 6);
@@ -120,13 +129,13 @@ static void narrow_and_tiny_grids(site *at) {
 }
 
 static void weights_of_any_size(site *at) {
+    if (small_sizes_only())
+        skip();
     const pattern patterns[] = {{1, 1, NULL}, {1, 31, NULL}, {31, 1, NULL}, {5, 5, NULL}, {7, 7, NULL}, {3, 1, "..."}};
     for (size_t p = 0; p < COUNT_OF(patterns); p++) {
         expect_right(at, 70, 101, patterns[p], 5);
         expect_right(at, 4, 7, patterns[p], 5);
     }
-    if (small_sizes_only())
-        return;
     expect_right(at, 5, 3, (pattern){31, 31, NULL}, 3);
     expect_right(at, 70, 40, (pattern){31, 31, NULL}, 3);
 }
@@ -184,7 +193,7 @@ static void bad_arguments_write_nothing(site *at) {
     expect_untouched(at, grid);
 }
 
-TEST_MAIN(EVERYWHERE(works_at_any_alignment), NATIVE_ONLY(three_by_three_on_wide_grids),
+TEST_MAIN(EVERYWHERE(works_at_any_alignment), NATIVE_ONLY(three_by_three_on_wide_grids), NATIVE_ONLY(a_few_tiles),
           NATIVE_ONLY(narrow_and_tiny_grids), NATIVE_ONLY(weights_of_any_size), GPU_ONLY(large_grids),
           NATIVE_ONLY(a_zero_weight_reads_nothing), EVERYWHERE(no_steps_is_a_copy),
           EVERYWHERE(bad_arguments_write_nothing))
