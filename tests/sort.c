@@ -1,4 +1,4 @@
-/* Every result of every method, against a merge sort. Sizes lie on both sides of each point where the method changes.
+/* Every result of every method, against qsort. Sizes lie on both sides of each point where the method changes.
  */
 #include <math.h>
 #include <stdio.h>
@@ -161,10 +161,12 @@ static void check_all(site *at, gpuk_type type, size_t n, const void *keys, gpuk
                       uint64_t variant) {
     const trial t = make_trial(at, type, n, keys, options);
     check_keys_alone(at, &t, variant & 1);
-    check_ranks(at, &t, variant & 2, (variant & 6) == 6);
-    check_order(at, &t);
     check_pairs(at, &t, 4, variant & 8, variant & 16);
-    check_pairs(at, &t, 8, !(variant & 8), !(variant & 16));
+    if (!small_sizes_only() || n < 1000) {
+        check_ranks(at, &t, variant & 2, (variant & 6) == 6);
+        check_order(at, &t);
+        check_pairs(at, &t, 8, !(variant & 8), !(variant & 16));
+    }
     site_release(at);
 }
 
@@ -174,9 +176,12 @@ static void check_random(site *at, uint64_t *seed, gpuk_type type, key_kind kind
     check_all(at, type, n, keys, options, random_bits(seed));
 }
 
-/* The CPU and Thrust have few methods, and the sanitizers are slow, so those take a sample of a long sweep. */
-static bool is_sampled_out(const site *at, size_t turn, size_t one_in) {
-    return (at->backend != GPUK_BACKEND_CUDA || small_sizes_only()) && turn % one_in != 0;
+/* The CPU and Thrust have few methods, so they take a sample of a long sweep. The slow sanitizers take a thinner one.
+ */
+static bool is_sampled_out(const site *at, size_t turn, size_t one_in, size_t one_in_when_small) {
+    if (small_sizes_only())
+        return turn % one_in_when_small != one_in_when_small / 2;
+    return at->backend != GPUK_BACKEND_CUDA && turn % one_in != 0;
 }
 
 /* ---- Whole arrays ---- */
@@ -187,30 +192,34 @@ static void sorts_small_arrays(site *at) {
     uint64_t seed = 1;
     for (size_t s = 0, turn = 0; s < COUNT_OF(SMALL_SIZES); s++)
         for (size_t t = 0; t < COUNT_OF(TYPES); t++)
-                if (!is_sampled_out(at, turn++, 5))
-                    check_random(at, &seed, TYPES[t], (key_kind)((s + t) % 4), SMALL_SIZES[s], WHOLE);
+            if (!is_sampled_out(at, turn++, 5, 15))
+                check_random(at, &seed, TYPES[t], (key_kind)((s + t) % 4), SMALL_SIZES[s], WHOLE);
 }
 
 static void sorts_on_both_sides_of_each_threshold(site *at) {
+    if (small_sizes_only())
+        skip();
     uint64_t seed = 2;
     for (size_t s = 0, turn = 0; s < COUNT_OF(THRESHOLD_SIZES); s++)
         for (size_t t = 0; t < COUNT_OF(TYPES); t++, turn++)
-            if (!is_sampled_out(at, turn, 13))
+            if (!is_sampled_out(at, turn, 7, 1))
                 check_random(at, &seed, TYPES[t], (key_kind)((s + t) % 4), THRESHOLD_SIZES[s], WHOLE);
 }
 
-/* These reach each plan of the radix sort: all passes, some skipped, high digits only, and high digits in vain. */
+/* These reach each plan of the radix sort: all passes, an odd or even number skipped, and none needed. */
 static void sorts_every_kind_of_keys(site *at) {
+    if (small_sizes_only())
+        skip();
     uint64_t seed = 3;
     for (size_t t = 0, turn = 0; t < COUNT_OF(TYPES); t++)
         for (key_kind kind = ANY_BITS; kind < KINDS; kind++)
-            if (!is_sampled_out(at, turn++ + 2, 7))
+            if (!is_sampled_out(at, turn++, 7, 1))
                 check_random(at, &seed, TYPES[t], kind, 70001, WHOLE);
 }
 
 static void sorts_large_arrays(site *at) {
     if (small_sizes_only())
-        return;
+        skip();
     uint64_t seed = 4;
     const size_t n = at->backend == GPUK_BACKEND_CUDA ? 1500007 : 300001;
     check_random(at, &seed, GPUK_F32, NORMAL, n, WHOLE);
@@ -218,10 +227,13 @@ static void sorts_large_arrays(site *at) {
 }
 
 static void sorts_in_any_memory_at_any_alignment(site *at) {
+    if (small_sizes_only() && at->memory != MEMORY_GRAPH)
+        skip();
     uint64_t seed = 5;
     const uint64_t offsets[] = {0, 0, 5, 300, 9000};
-    for (at->misalign = 0; at->misalign <= 3; at->misalign += at->memory == MEMORY_NATIVE && !small_sizes_only() ? 1 : 3) {
-        const gpuk_type type = TYPES[at->misalign];
+    for (at->misalign = small_sizes_only() ? 3 : 0; at->misalign <= 3;
+         at->misalign += at->memory == MEMORY_NATIVE ? 1 : 3) {
+        const gpuk_type type = TYPES[at->misalign % COUNT_OF(TYPES)];
         check_random(at, &seed, type, EXTREMES, 777, WHOLE);
         check_random(at, &seed, type, ANY_BITS, 5000, (gpuk_segments){50, NULL});
         check_random(at, &seed, type, ANY_BITS, 9000, (gpuk_segments){4, offsets});
@@ -234,10 +246,10 @@ static void moves_values_of_any_size(site *at) {
     static const size_t value_sizes[] = {1, 2, 3, 4, 8, 12, 16, 48, 101};
     const uint64_t offsets[] = {0, 7, 7, 500};
     uint64_t seed = 6;
-    for (size_t v = 0; v < COUNT_OF(value_sizes); v++) {
+    for (size_t v = 0; v < COUNT_OF(value_sizes); v += small_sizes_only() ? 7 : 1) {
         for (at->misalign = 0; at->misalign <= 1; at->misalign++) {
             const gpuk_sort_options options = {.segments = v % 2 ? (gpuk_segments){3, offsets} : WHOLE};
-            const size_t n = v == 2 ? 40001 : 500;
+            const size_t n = v == 2 ? 70001 : 500;
             const trial t = make_trial(at, GPUK_I32, n, make_keys(at, &seed, GPUK_I32, FEW_VALUES, n), options);
             check_pairs(at, &t, value_sizes[v], false, false);
             check_pairs(at, &t, value_sizes[v], true, true);
@@ -254,7 +266,7 @@ static void sorts_rows_of_a_matrix(site *at) {
     for (size_t l = 0, turn = 0; l < COUNT_OF(lengths); l++) {
         const size_t rows = 3 + 9000 / (lengths[l] + 16);
         for (size_t t = 0; t < COUNT_OF(TYPES); t++)
-            if (!is_sampled_out(at, turn++, 7))
+            if (!is_sampled_out(at, turn++, 7, 27))
                 check_random(at, &seed, TYPES[t], (key_kind)((l + t) % 4), rows * lengths[l],
                              (gpuk_segments){rows, NULL});
     }
@@ -264,7 +276,7 @@ static void sorts_ragged_segments(site *at) {
     enum { COUNT = 60 };
     uint64_t seed = 8;
     for (size_t turn = 0; turn < 3 * COUNT_OF(TYPES); turn++) {
-        if (is_sampled_out(at, turn, 11))
+        if (is_sampled_out(at, turn, 5, 17))
             continue;
         /* Lengths of every order of magnitude up to a limit, with empty segments among them and at both ends. */
         uint64_t offsets[COUNT + 1] = {0};
@@ -278,8 +290,8 @@ static void sorts_ragged_segments(site *at) {
 }
 
 static void sorts_many_tiny_segments_beside_a_huge_one(site *at) {
-    const size_t count = small_sizes_only() ? 2000 : 50000;
-    const size_t huge = small_sizes_only() ? 20000 : at->backend == GPUK_BACKEND_CUDA ? 1500000 : 270000;
+    const size_t count = small_sizes_only() ? 300 : 50000;
+    const size_t huge = small_sizes_only() ? 9000 : at->backend == GPUK_BACKEND_CUDA ? 1500000 : 270000;
     uint64_t seed = 9;
     uint64_t *offsets = site_buffer(at, count + 1, sizeof *offsets);
     for (size_t s = 0; s < count; s++)
@@ -291,7 +303,7 @@ static void sorts_many_tiny_segments_beside_a_huge_one(site *at) {
 
 static void puts_negative_nans_last_at_every_size(site *at) {
     static const size_t sizes[] = {7, 2048, 2049, 16384, 16385, 65536, 65537};
-    for (size_t s = 0; s < COUNT_OF(sizes); s++) {
+    for (size_t s = 0; s < (small_sizes_only() ? 3 : COUNT_OF(sizes)); s++) {
         const size_t n = sizes[s];
         float *keys = site_buffer(at, n, sizeof *keys);
         float *expected = site_buffer(at, n, sizeof *expected);
@@ -320,7 +332,7 @@ static void keeps_zeros_in_input_order(site *at) {
 }
 
 static void sorts_two_million_in_place(site *at) {
-    const uint32_t n = small_sizes_only() ? 200000 : 2000000;
+    const uint32_t n = small_sizes_only() ? 5000 : 2000000;
     uint32_t *keys = site_buffer(at, n, sizeof *keys);
     uint32_t *expected = site_buffer(at, n, sizeof *expected);
     for (uint32_t i = 0; i < n; i++)

@@ -23,8 +23,8 @@ typedef struct sort_problem {
 } sort_problem;
 
 gpuk_status cpu_sort(backend_queue *queue, const sort_problem *problem);
-gpuk_status cuda_sort(backend_queue *queue, const sort_problem *problem);
-gpuk_status thrust_sort(backend_queue *queue, const sort_problem *problem);
+gpuk_status cuda_sort(backend_queue *base, const sort_problem *problem);
+gpuk_status thrust_sort(backend_queue *base, const sort_problem *problem);
 
 #ifdef __cplusplus
 }

@@ -35,25 +35,23 @@ static bool is_smaller(const entry *a, const entry *b) {
            a->natural < b->natural;
 }
 
-static void merge_sort(entry *entries, size_t n, bool descending, entry *spare) {
-    if (n < 2)
-        return;
-    const size_t half = n / 2;
-    merge_sort(entries, half, descending, spare);
-    merge_sort(entries + half, n - half, descending, spare);
-    memcpy(spare, entries, half * sizeof *spare);
-    for (size_t left = 0, right = half, to = 0; left < half; to++) {
-        const bool overtakes = right < n && (descending ? is_smaller(&spare[left], &entries[right])
-                                                        : is_smaller(&entries[right], &spare[left]));
-        entries[to] = overtakes ? entries[right++] : spare[left++];
-    }
+static int compare_indices(const entry *a, const entry *b) {
+    return (a->index > b->index) - (a->index < b->index);
+}
+
+static int compare_ascending(const void *a, const void *b) {
+    return is_smaller(a, b) ? -1 : is_smaller(b, a) ? 1 : compare_indices(a, b);
+}
+
+static int compare_descending(const void *a, const void *b) {
+    return is_smaller(b, a) ? -1 : is_smaller(a, b) ? 1 : compare_indices(a, b);
 }
 
 void oracle_argsort(gpuk_type type, size_t n, const void *keys, const gpuk_sort_options *options, uint64_t *order) {
     const gpuk_sort_options chosen = options ? *options : (gpuk_sort_options){0};
     const uint64_t *offsets = chosen.segments.offsets;
     const size_t segments = chosen.segments.count > 0 ? chosen.segments.count : 1;
-    entry *entries = calloc(n + n / 2 + 1, sizeof *entries);
+    entry *entries = calloc(n + 1, sizeof *entries);
     if (!entries)
         abort();
     for (size_t i = 0; i < n; i++)
@@ -61,7 +59,8 @@ void oracle_argsort(gpuk_type type, size_t n, const void *keys, const gpuk_sort_
     for (size_t s = 0; s < segments; s++) {
         const size_t begin = offsets ? offsets[s] : n / segments * s;
         const size_t end = offsets ? offsets[s + 1] : begin + n / segments;
-        merge_sort(entries + begin, end - begin, chosen.descending != 0, entries + n);
+        qsort(entries + begin, end - begin, sizeof *entries,
+              chosen.descending ? compare_descending : compare_ascending);
     }
     for (size_t i = 0; i < n; i++)
         order[i] = entries[i].index;

@@ -27,16 +27,16 @@ typedef struct code_range {
 /* The digit of code c is (c - lowest) >> shift & mask. */
 typedef struct digit_rule {
     uint64_t lowest, mask;
-    int shift;
+    unsigned shift;
 } digit_rule;
 
-static int bit_width(uint64_t number) {
-    return number == 0 ? 0 : 64 - __builtin_clzll(number);
+static unsigned bit_width(uint64_t number) {
+    return number == 0 ? 0 : 64 - (unsigned)__builtin_clzll(number);
 }
 
-static digit_rule top_digit(code_range range, int most_bits) {
-    const int width = bit_width(range.highest - range.lowest);
-    const int bits = width < most_bits ? width : most_bits;
+static digit_rule top_digit(code_range range, unsigned most_bits) {
+    const unsigned width = bit_width(range.highest - range.lowest);
+    const unsigned bits = width < most_bits ? width : most_bits;
     return (digit_rule){.lowest = range.lowest, .mask = (UINT64_C(1) << bits) - 1, .shift = width - bits};
 }
 
@@ -97,15 +97,15 @@ static void sort_alone(const radix_arrays *arrays, part p) {
         return;
     }
     const code_range range = find_range(arrays, p);
-    const int width = bit_width(range.highest - range.lowest);
-    const int bits = bit_width(count) <= DIGIT_BITS ? bit_width(count) - 1 : DIGIT_BITS;
+    const unsigned width = bit_width(range.highest - range.lowest);
+    const unsigned bits = bit_width(count) <= DIGIT_BITS ? bit_width(count) - 1 : DIGIT_BITS;
     size_t ends[BUCKETS];
 
     /* When a few digits are left, passes from the lowest one up finish without any unpredictable branch. */
     if (width <= bits || (count <= CACHED && width <= 3 * bits)) {
-        const int passes = (width + bits - 1) / bits;
-        for (int pass = 0; pass < passes; pass++, p.side = !p.side) {
-            const int pass_bits = (width + passes - 1) / passes;
+        const unsigned passes = (width + bits - 1) / bits;
+        for (unsigned pass = 0; pass < passes; pass++, p.side = !p.side) {
+            const unsigned pass_bits = (width + passes - 1) / passes;
             const digit_rule rule = {range.lowest, (UINT64_C(1) << pass_bits) - 1, pass * pass_bits};
             split(arrays, p, rule, ends);
         }
@@ -191,8 +191,8 @@ static void sort_together(team *t, part p);
 static void sort_parts(team *t, part_list *list, size_t total) {
     const size_t threads = t->queue->thread_count;
     list->shared_from = threads > 1 ? max_size(SHARED_PART, total / (4 * threads)) : SIZE_MAX;
-    list->per_task = ceil_div(list->count, ceil_div(total, CODES_PER_TASK));
-    parallel_for(t->queue, ceil_div(list->count, list->per_task), sort_small_parts, list);
+    list->per_task = 1 + list->count / (1 + total / CODES_PER_TASK);
+    parallel_for(t->queue, (list->count - 1) / list->per_task + 1, sort_small_parts, list);
     for (size_t i = 0; i < list->count && total >= list->shared_from; i++) {
         const part p = part_at(list, i);
         if (p.end - p.begin >= list->shared_from)

@@ -14,6 +14,11 @@ enum class Delivery : uint8_t {
     RANK,     // to[item] = place
 };
 
+// Stores an item of 4 or 8 bytes as it is.
+__host__ __device__ constexpr Delivery plain_delivery(size_t item_size) {
+    return item_size == 4 ? Delivery::STORE_32 : Delivery::STORE_64;
+}
+
 struct Cargo {
     const void *from; // nullptr: the item is the key's index
     void *to;
@@ -58,8 +63,7 @@ inline Cargo cargo_of(const sort_problem &problem) {
     if (problem.order)
         return {nullptr, problem.order, Delivery::STORE_64};
     if (problem.sorted_values)
-        return {problem.values, problem.sorted_values,
-                problem.value_size == 4 ? Delivery::STORE_32 : Delivery::STORE_64};
+        return {problem.values, problem.sorted_values, plain_delivery(problem.value_size)};
     return {nullptr, nullptr, Delivery::NONE};
 }
 

@@ -7,6 +7,13 @@
 namespace gpuk {
 namespace {
 
+// In place, the sample sort keeps a copy of float keys. Together with an order for fetching narrow values, that would
+// pass the limit on scratch memory.
+bool has_room_to_sample(const sort_problem &problem) {
+    const bool fetches_narrow_values = problem.order && problem.value_size > 0 && problem.value_size < 8;
+    return !fetches_narrow_values || problem.sorted != problem.keys || !is_float_key(problem.type);
+}
+
 void choose_and_sort(Queue &queue, const sort_problem &problem, const int *bad_offsets) {
     const size_t n = problem.n;
     const bool whole = problem.segments.count == 1;
@@ -24,19 +31,25 @@ void choose_and_sort(Queue &queue, const sort_problem &problem, const int *bad_o
         sort_by_searching(queue, problem);
     } else if (whole && n <= MERGE_MAX_KEYS) {
         sort_by_merging(queue, problem);
-    } else if (sampling_takes(queue, problem)) {
+    } else if (sampling_takes(queue, problem) && has_room_to_sample(problem)) {
         sort_by_sampling(queue, problem);
     } else {
         sort_by_radix(queue, problem, take_room(), nullptr);
     }
 }
 
-bool values_are_words(const sort_problem &problem) {
+// The methods carry aligned words of 4 or 8 bytes. The sample sort carries only 4, but beats the radix sort by more
+// than it costs to fetch 8-byte values afterwards.
+bool carries_values(const Queue &queue, const sort_problem &problem) {
     const size_t size = problem.value_size;
-    return (size == 4 || size == 8) && is_aligned(problem.values, size) && is_aligned(problem.sorted_values, size);
+    if ((size != 4 && size != 8) || !is_aligned(problem.values, size) || !is_aligned(problem.sorted_values, size))
+        return false;
+    sort_problem narrower = problem;
+    narrower.value_size = 4;
+    return size == 4 || problem.n <= MERGE_MAX_KEYS || !sampling_takes(queue, narrower);
 }
 
-// Values that the methods cannot carry move once, when the order is known.
+// Other values move once, when the order is known.
 void sort_then_gather(Queue &queue, const sort_problem &problem, const int *bad_offsets) {
     sort_problem by_order = problem;
     by_order.order = scratch<uint64_t>(queue, problem.n);
@@ -62,7 +75,7 @@ gpuk_status cuda_sort(backend_queue *base, const sort_problem *problem) {
             problem->segments.offsets ? check_offsets(queue, problem->segments, problem->n) : nullptr;
         if (problem->n == 0)
             return;
-        if (problem->sorted_values && !values_are_words(*problem))
+        if (problem->sorted_values && !carries_values(queue, *problem))
             sort_then_gather(queue, *problem, bad_offsets);
         else
             choose_and_sort(queue, *problem, bad_offsets);

@@ -3,13 +3,11 @@
 //     radix_count.cuh    counts every digit, in one read
 //     radix_plan.cuh     decides which passes are needed
 //     radix_pass.cuh     makes them, in one launch
-//     radix_finish.cuh   replaces the low passes for most 64-bit keys
 //
 // This file finds them their memory and queues them.
 #include "kernels/cuda/common/launch.cuh"
 #include "kernels/cuda/sort/methods.cuh"
 #include "kernels/cuda/sort/radix_count.cuh"
-#include "kernels/cuda/sort/radix_finish.cuh"
 #include "kernels/cuda/sort/radix_pass.cuh"
 #include "kernels/cuda/sort/radix_plan.cuh"
 
@@ -66,8 +64,7 @@ Arrays find_arrays(Queue &queue, const sort_problem &problem, void *room, size_t
     arrays.in_place = is_in_place(problem);
     if (cargo_size > 0) {
         arrays.spare_cargo = scratch<char>(queue, problem.n * cargo_size);
-        arrays.output_cargo = arrays.cargo.to;
-        arrays.in_flight = cargo_size == 4 ? Delivery::STORE_32 : Delivery::STORE_64;
+        arrays.in_flight = plain_delivery(cargo_size);
     }
     return arrays;
 }
@@ -89,49 +86,39 @@ struct Books {
 };
 
 // Large tiles write longer runs, but small ones fit older GPUs, and spread a small input or short segments better.
-int choose_threads(const Queue &queue, const sort_problem &problem, size_t cargo_size) {
-    const size_t tile_size = PASS_THREADS * pass_items(key_size(problem), cargo_size);
-    const size_t shared_bytes = pass_shared_bytes(PASS_THREADS, key_size(problem), cargo_size) + STATIC_SHARED_BYTES;
-    const bool fits = shared_bytes <= queue.device.shared_bytes_per_block;
-    const bool fills_gpu = problem.n >= tile_size * queue.device.multiprocessors;
-    return fits && fills_gpu ? PASS_THREADS : PASS_THREADS / 2;
+int choose_threads(const Queue &queue, const sort_problem &problem, size_t items, size_t shared_bytes_per_thread) {
+    const size_t segment_length = problem.segments.offsets ? 2 * LONGEST_ROW : problem.n / problem.segments.count;
+    const size_t largest_tile = std::min(segment_length, problem.n / queue.device.multiprocessors);
+    const size_t most_bytes = queue.device.shared_bytes_per_block - STATIC_SHARED_BYTES;
+    int threads = MOST_PASS_THREADS;
+    while (threads > DIGITS && (threads * items > largest_tile || threads * shared_bytes_per_thread > most_bytes))
+        threads /= 2;
+    return threads;
 }
 
 template <class Bits, class Item>
 void sort(Queue &queue, const sort_problem &problem, void *room, const int *bad_offsets) {
-    constexpr size_t CARGO_SIZE = TileSorter<Bits, Item>::CARGO_SIZE;
-    const int threads = choose_threads(queue, problem, CARGO_SIZE);
-    const Tiling tiling = cut_into_tiles(queue, problem, threads * TileSorter<Bits, Item>::ITEMS);
-    const Arrays arrays = find_arrays(queue, problem, room, CARGO_SIZE);
+    using Sorter = TileSorter<Bits, Item>;
+    const int threads = choose_threads(queue, problem, Sorter::ITEMS, Sorter::SHARED_BYTES_PER_THREAD);
+    const Tiling tiling = cut_into_tiles(queue, problem, threads * Sorter::ITEMS);
+    const Arrays arrays = find_arrays(queue, problem, room, Sorter::CARGO_SIZE);
     const Books books(queue, tiling.most, sizeof(Bits));
     const StableOrder<Bits> order = stable_order<Bits>(problem.type, problem.descending);
-    const auto filling_gpu = [&](auto kernel, size_t tiles, int block_threads, size_t shared_bytes) {
+    const auto filling_gpu = [&](auto kernel, int block_threads, size_t shared_bytes) {
         const size_t resident = resident_blocks(queue, kernel, block_threads, shared_bytes);
-        return Shape(std::min(tiles, resident), block_threads).shared(shared_bytes);
-    };
-    const auto follow = [&](Route *route) {
-        const size_t shared_bytes = pass_shared_bytes(threads, sizeof(Bits), CARGO_SIZE);
-        Shape shape = filling_gpu(make_passes<Bits, Item>, tiling.most.tiles, threads, shared_bytes);
-        launch(queue, make_passes<Bits, Item>, shape.cooperative(), route, order, tiling, books.counts, books.reports);
+        return Shape(std::min<size_t>(tiling.most.tiles, resident), block_threads).shared(shared_bytes);
     };
 
     if (problem.segments.offsets)
         launch(queue, list_long_segments, Shape(ceil_div(problem.segments.count, LIST_THREADS), LIST_THREADS),
                problem.segments, tiling, bad_offsets);
-    launch(queue, count_digits<Bits>, filling_gpu(count_digits<Bits>, tiling.most.tiles, COUNT_THREADS, 0),
+    launch(queue, count_digits<Bits>, filling_gpu(count_digits<Bits>, COUNT_THREADS, 0),
            static_cast<const Bits *>(problem.keys), order, tiling, books.counts);
     launch(queue, plan_passes, Shape(tiling.most.segments, sizeof(Bits) * WARP), books.counts, sizeof(Bits), tiling,
            arrays, books.plan);
-    follow(&books.plan->route);
-    if constexpr (sizeof(Bits) == MAX_POSITIONS) {
-        if (!tiling.is_whole_array())
-            return;
-        using Word = std::conditional_t<CARGO_SIZE == 8, uint64_t, uint32_t>;
-        launch(queue, finish_groups<Word>, Shape(ceil_div(problem.n, FINISH_TILE), FINISH_THREADS),
-               static_cast<const Bits *>(arrays.spare_keys), static_cast<const Word *>(arrays.spare_cargo), problem.n,
-               order, results_of<Bits>(problem), books.plan);
-        follow(&books.plan->retry);
-    }
+    const auto passes = make_passes<Bits, Item>;
+    launch(queue, passes, filling_gpu(passes, threads, threads * Sorter::SHARED_BYTES_PER_THREAD).cooperative(),
+           books.plan, order, PassBooks{tiling, books.counts, books.reports});
 }
 
 } // namespace

@@ -27,7 +27,9 @@ struct Segment {
 // No tile holds keys of two segments.
 struct Tile {
     uint64_t begin;
-    uint32_t size, segment, first_of_segment;
+    uint32_t size, number, segment, first_of_segment;
+
+    __device__ bool opens_segment() const { return number == first_of_segment; }
 };
 
 // Side by side, so that one 64-bit atomic reserves both for a segment.
@@ -47,8 +49,6 @@ struct Tiling {
 
     __host__ __device__ bool ragged() const { return listed_segments != nullptr; }
 
-    __host__ __device__ bool is_whole_array() const { return !ragged() && most.segments == 1; }
-
     __device__ Totals totals() const { return ragged() ? *listed_totals : most; }
 
     __device__ Segment segment(uint32_t s) const {
@@ -60,7 +60,7 @@ struct Tiling {
         const Segment owner = segment(s);
         const uint64_t skipped = uint64_t{t - owner.first_tile} * tile_size;
         const auto size = static_cast<uint32_t>(min(owner.length - skipped, uint64_t{tile_size}));
-        return {owner.begin + skipped, size, s, owner.first_tile};
+        return {owner.begin + skipped, size, t, s, owner.first_tile};
     }
 };
 
@@ -70,31 +70,21 @@ struct Pass {
     void *keys_to; // may be nullptr in the last pass
     Cargo cargo;
     uint32_t position;
-    uint32_t number; // from 1, over the whole sort
-};
-
-// Passes that one launch makes. There may be one more than there are positions, to end in the right array.
-struct Route {
-    Pass passes[MAX_POSITIONS + 1];
-    uint32_t next_tile[MAX_POSITIONS + 1];
-    uint32_t length;
+    uint32_t number; // from 1
 };
 
 // Made on the device, from the counts of the digits. It starts as zeros.
 struct Plan {
-    Route route;
-    // When `route` sorts by the high digits alone, radix_finish.cuh does the rest from this position down.
-    uint32_t lowest_sorted;
-    // A full sort, for when that fails. It runs only once its length is set.
-    Route retry;
-    uint32_t retry_length;
+    Pass passes[MAX_POSITIONS];
+    uint32_t next_ticket[MAX_POSITIONS];
+    uint32_t length;
 };
 
 // Keys and cargo go back and forth between `spare` and `output`.
 struct Arrays {
     const void *input_keys;
     void *spare_keys, *output_keys;
-    void *spare_cargo, *output_cargo;
+    void *spare_cargo;
     void *sorted;       // the caller's, which may be nullptr; then `output_keys` is scratch memory
     Cargo cargo;        // the caller's
     Delivery in_flight; // how cargo is stored between passes

@@ -61,8 +61,8 @@ __device__ void hand_in(CounterColumns &counters, uint64_t *counts) {
 
 // Each block takes a stretch of tiles, so that it seldom changes segment.
 template <class Bits>
-__global__ __launch_bounds__(COUNT_THREADS, 2) void count_digits(const Bits *keys, StableOrder<Bits> order, Tiling tiling,
-                                                              uint64_t *counts) {
+__global__ __launch_bounds__(COUNT_THREADS, 2) void count_digits(const Bits *keys, StableOrder<Bits> order,
+                                                                 Tiling tiling, uint64_t *counts) {
     constexpr int POSITIONS = sizeof(Bits);
     __shared__ CounterColumns counters;
     for (uint32_t i = threadIdx.x; i < DIGITS * WARP; i += COUNT_THREADS)
@@ -73,7 +73,8 @@ __global__ __launch_bounds__(COUNT_THREADS, 2) void count_digits(const Bits *key
     const auto end = static_cast<uint32_t>(tiles * (blockIdx.x + 1) / gridDim.x);
     for (auto t = uint32_t(tiles * blockIdx.x / gridDim.x); t < end;) {
         const Tile first = tiling.tile(t);
-        t = min(end, first.first_of_segment + uint32_t(ceil_div(tiling.segment(first.segment).length, tiling.tile_size)));
+        t = min(end,
+                first.first_of_segment + uint32_t(ceil_div(tiling.segment(first.segment).length, tiling.tile_size)));
         const Tile last = tiling.tile(t - 1);
         count_keys(keys + first.begin, keys + last.begin + last.size, order, counters);
         hand_in<POSITIONS>(counters, counts + size_t{first.segment} * POSITIONS * DIGITS);

@@ -88,7 +88,8 @@ void sort_by_merging(Queue &queue, const sort_problem &problem) {
         sort_runs_by_searching(queue, into_runs, RUN, runs.codes);
 
         results.cargo.from = run_cargo;
-        launch(queue, merge<Bits>, Shape(dim3(unsigned(ceil_div(n, TILE))), dim3(TILE, ceil_div(runs.count, BATCH))), runs, uint32_t(n), results);
+        launch(queue, merge<Bits>, Shape(dim3(unsigned(ceil_div(n, TILE))), dim3(TILE, ceil_div(runs.count, BATCH))),
+               runs, uint32_t(n), results);
     });
 }
 

@@ -56,10 +56,11 @@ struct Table {
     }
 };
 
-// The columns that a thread loads and stores: first, first + stride, ... A team's neighbours touch neighbouring keys.
+// The columns that a thread loads: first, first + stride, ... A team's neighbours read neighbouring keys.
 // STRIDE is 0 where it is known only at run time.
 template <int STRIDE>
 struct Columns {
+    static constexpr int FIXED_STRIDE = STRIDE;
     int team_size, first, left;
 
     __device__ Columns(const Row &row, int size_of_team) : team_size(size_of_team) {
@@ -67,7 +68,7 @@ struct Columns {
         first = member / WARP * WARP * ITEMS + member % WARP;
         left = int(row.length) - first;
     }
-    __device__ int stride() const { return STRIDE > 0 ? STRIDE : min(team_size, WARP); }
+    __device__ int stride() const { return STRIDE > 0 ? STRIDE : team_size; }
     __device__ bool has(int i) const { return i * stride() < left; }
 };
 
@@ -82,20 +83,37 @@ __device__ __forceinline__ void with_columns(const Row &row, int team_size, Work
         work(Columns<0>(row, team_size));
 }
 
-// The network leaves a thread with 16 neighbours. This trades word `w` of them for that of the thread's columns.
-template <int WORDS>
-__device__ __forceinline__ void spread_over_columns(network::Items<WORDS> &items, int w, int stride, uint32_t *slots) {
+// The network leaves a thread with 16 neighbours. This deals word `w` of them out in turn to groups of STRIDE lanes,
+// so that the lanes of a store write neighbours instead.
+template <int STRIDE, int WORDS>
+__device__ __forceinline__ void deal_out(network::Items<WORDS> &items, int w, uint32_t *slots) {
+    static_assert(STRIDE % ITEMS == 0);
     __syncwarp();
 #pragma unroll
     for (int i = 0; i < ITEMS; i++)
         slots[threadIdx.x * SLOTS + i] = items[i].word[w];
     __syncwarp();
-    const uint32_t member = threadIdx.x & (stride - 1);
+    const uint32_t member = threadIdx.x % STRIDE;
     const uint32_t *first = slots + (threadIdx.x - member) * SLOTS + member + member / ITEMS;
 #pragma unroll
     for (int i = 0; i < ITEMS; i++)
-        items[i].word[w] = first[i * stride + i * stride / ITEMS];
+        items[i].word[w] = first[i * STRIDE / ITEMS * SLOTS];
 }
+
+// Where item i belongs after deal_out<WARP>. With small teams, that is in another team's row.
+struct Dealt {
+    uint64_t row_begin;
+    uint32_t column;
+    bool exists;
+
+    __device__ Dealt(const Row &own_row, int team_size, int i) {
+        const int slot = (warp_index() * ITEMS + i) * WARP + lane_index();
+        const int holder = slot / ITEMS % WARP;
+        row_begin = __shfl_sync(ALL_LANES, own_row.begin, holder);
+        column = slot & (team_size * ITEMS - 1);
+        exists = column < __shfl_sync(ALL_LANES, own_row.length, holder);
+    }
+};
 
 __device__ inline void sync_team(int team_size) {
     if (team_size > WARP)
@@ -106,7 +124,8 @@ __device__ inline void sync_team(int team_size) {
 
 // The code fills an item's top words. If a word is left below it, that takes the column.
 template <int WORDS, class Bits, class Order>
-__device__ __forceinline__ network::Items<WORDS> load_items(const Bits *keys, Order order, const Row &row, int team_size) {
+__device__ __forceinline__ network::Items<WORDS> load_items(const Bits *keys, Order order, const Row &row,
+                                                            int team_size) {
     constexpr int CODE_WORDS = sizeof(Bits) / 4;
     network::Items<WORDS> items;
     with_columns(row, team_size, [&](auto columns) {
@@ -134,16 +153,20 @@ __device__ __forceinline__ void sort_row(const Bits *keys, KeyOrder<Bits> order,
     network::sort(items, team_size, slots);
     sync_team(team_size);
     with_columns(row, team_size, [&](auto columns) {
+        constexpr int STRIDE = decltype(columns)::FIXED_STRIDE;
 #pragma unroll
         for (int w = 0; w < WORDS; w++)
-            spread_over_columns(items, w, columns.stride(), slots);
-        Bits *sorted = results.sorted + row.begin + columns.first;
+            deal_out<STRIDE == 0 ? WARP : STRIDE>(items, w, slots);
 #pragma unroll
         for (int i = 0; i < ITEMS; i++) {
             Bits code = 0;
             memcpy(&code, items[i].word, sizeof code);
-            if (columns.has(i))
-                sorted[i * columns.stride()] = order.decode(code);
+            if constexpr (STRIDE == 0) {
+                if (const Dealt dealt(row, team_size, i); dealt.exists)
+                    results.sorted[dealt.row_begin + dealt.column] = order.decode(code);
+            } else if (columns.has(i)) {
+                (results.sorted + row.begin + columns.first)[i * STRIDE] = order.decode(code);
+            }
         }
     });
 }
@@ -156,27 +179,27 @@ __device__ __forceinline__ void sort_row(const Bits *keys, StableOrder<Bits> ord
     network::Items<WORDS> items = load_items<WORDS>(keys, order, row, team_size);
     network::sort(items, team_size, slots);
     sync_team(team_size);
-    const Columns<0> columns(row, team_size);
-    spread_over_columns(items, 0, columns.stride(), slots);
+    deal_out<WARP>(items, 0, slots);
     Bits key[ITEMS];
     uint64_t cargo[ITEMS];
 #pragma unroll
     for (int i = 0; i < ITEMS; i++) {
-        const uint64_t origin = row.begin + items[i].word[0];
-        key[i] = columns.has(i) ? keys[origin] : 0;
-        cargo[i] = columns.has(i) ? results.cargo.fetch(origin) : 0;
+        const Dealt dealt(row, team_size, i);
+        const uint64_t origin = dealt.row_begin + items[i].word[0];
+        key[i] = dealt.exists ? keys[origin] : 0;
+        cargo[i] = dealt.exists ? results.cargo.fetch(origin) : 0;
     }
     sync_team(team_size);
 #pragma unroll
     for (int i = 0; i < ITEMS; i++)
-        if (columns.has(i))
-            results.put(row.begin + columns.first + i * columns.stride(), key[i], cargo[i]);
+        if (const Dealt dealt(row, team_size, i); dealt.exists)
+            results.put(dealt.row_begin + dealt.column, key[i], cargo[i]);
 }
 
 // Order is a KeyOrder for keys alone, and a StableOrder with cargo.
 template <class Bits, class Order>
-__global__ __launch_bounds__(network::MAX_TEAM, std::is_same_v<Order, KeyOrder<uint32_t>> ? 2 : 1) void sort_rows(const Bits *keys, Order order, Results<Bits> results,
-                                                               const __grid_constant__ Table table) {
+__global__ __launch_bounds__(network::MAX_TEAM, std::is_same_v<Order, KeyOrder<uint32_t>> ? 2 : 1) void sort_rows(
+    const Bits *keys, Order order, Results<Bits> results, const __grid_constant__ Table table) {
     extern __shared__ uint32_t slots[];
     if (table.offsets && *table.bad_offsets)
         return;
