@@ -45,7 +45,8 @@ double bench_time(bench *b, bench_work *work, void *arguments) {
         return bench_time_on_host(work, arguments);
     work(arguments); /* loads code and grows scratch memory */
     bench_check(gpuk_synchronize(b->context));
-    usleep(PAUSE_MICROSECONDS); /* the card is limited by power, so each side starts from rest */
+    usleep(PAUSE_MICROSECONDS);                       /* the card is limited by power, so each side starts from rest */
+    seconds_per_call(b->context, 1, work, arguments); /* the first call after a pause is slow */
     const double estimate = seconds_per_call(b->context, 1, work, arguments);
     return median_of_batches(b->context, estimate, work, arguments);
 }

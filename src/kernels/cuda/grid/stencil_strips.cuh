@@ -10,6 +10,7 @@
 // Each step spoils one more cell at either side and end, so strips overlap by that much.
 #pragma once
 
+#include "kernels/cuda/common/prefetch.cuh"
 #include "kernels/cuda/common/warp.cuh"
 #include "kernels/grid.h"
 
@@ -57,10 +58,6 @@ struct Strip {
 
 __device__ inline int wrapped(int at, int size) {
     return at >= 0 && at < size ? at : (at % size + size) % size;
-}
-
-__device__ inline void prefetch_to_l2(const void *address) {
-    asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
 }
 
 // Reads row after row. Outside the grid it always wraps round: other boundaries never use what lies there.

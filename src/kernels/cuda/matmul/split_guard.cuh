@@ -5,14 +5,11 @@
 // first on softmax rows, the second on exact zeros. A doubted sum is stored as zero, and the repair adds the true one.
 #pragma once
 
+#include "kernels/cuda/common/prefetch.cuh"
 #include "kernels/cuda/matmul/patch_sums.cuh"
 #include "kernels/cuda/matmul/split.cuh"
 
 namespace gpuk::matmul {
-
-__device__ inline void prefetch_to_l1(const void *address) {
-    asm volatile("prefetch.global.L1 [%0];" ::"l"(address));
-}
 
 // The roots of the scales for a thread's rows and columns.
 struct ThreadRoots {

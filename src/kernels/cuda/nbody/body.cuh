@@ -1,6 +1,7 @@
 // What the n-body kernels share: a body, the pull between two, and the integrator's two moves.
 #pragma once
 
+#include "kernels/cuda/common/rough_root.cuh"
 #include "kernels/cuda/common/warp.cuh"
 #include "kernels/nbody_units.h"
 
@@ -79,19 +80,6 @@ __device__ inline int warp_largest(int value) {
 #else
     return warp_reduce(value, [](int a, int b) { return max(a, b); });
 #endif
-}
-
-// One instruction of the special-function unit: 22 good bits in float, 20 in double.
-__device__ inline float rough_inverse_root(float value) {
-    float root = 0;
-    asm("rsqrt.approx.ftz.f32 %0, %1;" : "=f"(root) : "f"(value));
-    return root;
-}
-
-__device__ inline double rough_inverse_root(double value) {
-    double root = 0;
-    asm("rsqrt.approx.ftz.f64 %0, %1;" : "=d"(root) : "d"(value));
-    return root;
 }
 
 // inverse_cube(r^2) is 1 / r^3 over this factor, which is applied once, to the finished sum.

@@ -5,6 +5,7 @@
 // its own stamp, so its arrival is all the synchronisation there is: no barrier between blocks, and no fence.
 #pragma once
 
+#include "kernels/cuda/common/atomic_pack.cuh"
 #include "kernels/cuda/nbody/body.cuh"
 
 namespace gpuk::nbody {
@@ -19,31 +20,11 @@ __host__ __device__ constexpr int padded_count(int n, int threads, int owned) {
     return round_up(n, threads / owned * MET_AT_ONCE);
 }
 
-// Twelve bytes of a position, and the number of the evaluation that it is for.
+// Twelve bytes of a position, and the number of the evaluation that it is for. They move in one atomic access.
 struct alignas(16) Letter {
     uint32_t words[3];
     uint32_t stamp;
 };
-
-// One atomic access of 128 bits: nobody can see the stamp without the words.
-__device__ inline void store_letter(Letter *to, const Letter &letter) {
-    uint64_t halves[2];
-    memcpy(halves, &letter, sizeof letter);
-    asm volatile("{ .reg .b128 all; mov.b128 all, {%1, %2}; st.relaxed.gpu.global.b128 [%0], all; }" ::"l"(to),
-                 "l"(halves[0]), "l"(halves[1])
-                 : "memory");
-}
-
-__device__ inline Letter load_letter(const Letter *from) {
-    uint64_t halves[2];
-    asm volatile("{ .reg .b128 all; ld.relaxed.gpu.global.b128 all, [%2]; mov.b128 {%0, %1}, all; }"
-                 : "=l"(halves[0]), "=l"(halves[1])
-                 : "l"(from)
-                 : "memory");
-    Letter letter;
-    memcpy(&letter, halves, sizeof letter);
-    return letter;
-}
 
 // Even and odd stamps have a box each. Two are enough: nobody can post k + 2 until everybody has read k.
 template <class T>
@@ -62,7 +43,7 @@ struct Mailbox {
             Letter letter = {{}, stamp};
             memcpy(letter.words, reinterpret_cast<const char *>(position) + k * sizeof letter.words,
                    sizeof letter.words);
-            store_letter(address(stamp, body, k), letter);
+            store_atomically(address(stamp, body, k), letter);
         }
     }
 
@@ -70,7 +51,7 @@ struct Mailbox {
         bool arrived = true;
 #pragma unroll
         for (int k = 0; k < LETTERS; k++) {
-            const Letter letter = load_letter(address(stamp, body, k));
+            const Letter letter = load_atomically(address(stamp, body, k));
             memcpy(reinterpret_cast<char *>(position) + k * sizeof letter.words, letter.words, sizeof letter.words);
             arrived &= letter.stamp == stamp;
         }

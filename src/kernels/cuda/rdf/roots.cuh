@@ -1,18 +1,14 @@
 // Square roots without the branches of sqrt(). The root unit is what limits the pair count in F32.
 #pragma once
 
+#include "kernels/cuda/common/rough_root.cuh"
+
 namespace gpuk::rdf {
 
 // Rounding can make a square a little negative, hence the absolute value.
 __device__ inline float root(float square) {
     float result;
     asm("sqrt.approx.ftz.f32 %0, %1;" : "=f"(result) : "f"(fabsf(square)));
-    return result;
-}
-
-__device__ inline double rough_inverse_root(double square) {
-    double result;
-    asm("rsqrt.approx.ftz.f64 %0, %1;" : "=d"(result) : "d"(square));
     return result;
 }
 

@@ -12,6 +12,7 @@
 
 #include <cstring>
 
+#include "kernels/cuda/common/atomic_pack.cuh"
 #include "kernels/cuda/common/prefetch.cuh"
 #include "kernels/cuda/scan/run.cuh"
 
@@ -36,25 +37,6 @@ struct alignas(16) Node {
     uint64_t epoch_and_head;
     uint64_t value;
 };
-
-__device__ inline void store_atomically(Node *to, Node node) {
-    asm volatile("{ .reg .b128 both;"
-                 "  mov.b128 both, {%1, %2};"
-                 "  st.relaxed.gpu.global.b128 [%0], both; }" ::"l"(to),
-                 "l"(node.epoch_and_head), "l"(node.value)
-                 : "memory");
-}
-
-__device__ inline Node load_atomically(const Node *from) {
-    Node node = {};
-    asm volatile("{ .reg .b128 both;"
-                 "  ld.relaxed.gpu.global.b128 both, [%2];"
-                 "  mov.b128 {%0, %1}, both; }"
-                 : "=l"(node.epoch_and_head), "=l"(node.value)
-                 : "l"(from)
-                 : "memory");
-    return node;
-}
 
 struct Tree {
     unsigned long long *counter;
