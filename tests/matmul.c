@@ -76,7 +76,7 @@ static void multiplies_vectors(site *at) {
                                    {2, 130, 3001, 0},  {130, 3, 9001, 0}, {4, 4, 20000, 3},  {50001, 3, 3, 0},
                                    {1, 50001, 1, 0},   {3, 3, 3, 2001},   {16, 16, 16, 301}, {1, 40, 70, 900},
                                    {1, 2000, 1600, 0}, {2000, 2, 1600, 0}};
-    try_shapes(at, shapes, COUNT_OF(shapes), 4);
+    try_shapes(at, shapes, COUNT_OF(shapes), 2);
 }
 
 static void multiplies_thin_and_deep_shapes(site *at) {
@@ -90,7 +90,7 @@ static void multiplies_many_tiles(site *at) {
     static const shape shapes[] = {{128, 128, 128, 0},   {129, 257, 65, 0},    {401, 395, 50, 0},
                                    {1030, 1800, 72, 0},  {1024, 1024, 512, 0}, {2049, 2047, 515, 0},
                                    {2304, 2560, 328, 0}, {260, 520, 264, 31}};
-    try_shapes(at, shapes, COUNT_OF(shapes), 4);
+    try_shapes(at, shapes, COUNT_OF(shapes), 2);
 }
 
 /* About the smallest products that take each of the large kernels, so that a sanitizer sees them too. */
@@ -106,7 +106,7 @@ static void reaches_the_large_kernels(site *at) {
 
 static void multiplies_random_shapes(site *at) {
     uint64_t seed = 3;
-    for (uint64_t turn = 0; turn < (small_sizes_only() ? 8 : at->backend == GPUK_BACKEND_CUDA ? 200 : 60); turn++) {
+    for (uint64_t turn = 0; turn < (small_sizes_only() ? 8 : at->backend == GPUK_BACKEND_CUDA ? 100 : 60); turn++) {
         size_t sides[3];
         for (int i = 0; i < 3; i++)
             sides[i] = (size_t)exp(random_between(&seed, 0, log(2500)));

@@ -93,7 +93,8 @@ static gpuk_status multiply(const char *function, gpuk_context *context, matmul_
     const size_t size = require_type(&call, problem.type, REAL_TYPES | HALF_TYPES);
     check_options(&call, problem.type, options);
 
-    problem.c_type = options->c_is_f32 ? GPUK_F32 : problem.type;
+    if (options->c_is_f32)
+        problem.c_type = GPUK_F32;
     problem.precision = options->precision;
     problem.transpose_a = options->transpose_a != 0;
     problem.transpose_b = options->transpose_b != 0;
@@ -111,24 +112,42 @@ static gpuk_status multiply(const char *function, gpuk_context *context, matmul_
 gpuk_status gpuk_matmul_tiled(gpuk_context *context, gpuk_type type, size_t m, size_t n, size_t k, const void *a,
                               const void *b, void *c) {
     const matmul_problem problem = {
-        .type = type, .batch = 1, .m = m, .n = n, .k = k, .alpha = 1, .a = a, .b = b, .c = c};
+        .type = type, .c_type = type, .batch = 1, .m = m, .n = n, .k = k, .alpha = 1, .a = a, .b = b, .c = c};
     return multiply(__func__, context, problem, NULL);
 }
 
 gpuk_status gpuk_gemm(gpuk_context *context, gpuk_type type, size_t m, size_t n, size_t k, double alpha, const void *a,
                       const void *b, double beta, void *c, const gpuk_gemm_options *options) {
-    const matmul_problem problem = {
-        .type = type, .batch = 1, .m = m, .n = n, .k = k, .alpha = alpha, .beta = beta, .a = a, .b = b, .c = c};
+    const matmul_problem problem = {.type = type,
+                                    .c_type = type,
+                                    .batch = 1,
+                                    .m = m,
+                                    .n = n,
+                                    .k = k,
+                                    .alpha = alpha,
+                                    .beta = beta,
+                                    .a = a,
+                                    .b = b,
+                                    .c = c};
     return multiply(__func__, context, problem, options);
 }
 
 gpuk_status gpuk_gemm_batched(gpuk_context *context, gpuk_type type, size_t batch, size_t m, size_t n, size_t k,
                               double alpha, const void *a, size_t stride_a, const void *b, size_t stride_b, double beta,
                               void *c, size_t stride_c, const gpuk_gemm_options *options) {
-    matmul_problem problem = {
-        .type = type, .batch = batch, .m = m, .n = n, .k = k, .alpha = alpha, .beta = beta, .a = a, .b = b, .c = c};
-    problem.stride_a = stride_a;
-    problem.stride_b = stride_b;
-    problem.stride_c = stride_c;
+    const matmul_problem problem = {.type = type,
+                                    .c_type = type,
+                                    .batch = batch,
+                                    .m = m,
+                                    .n = n,
+                                    .k = k,
+                                    .alpha = alpha,
+                                    .beta = beta,
+                                    .a = a,
+                                    .b = b,
+                                    .c = c,
+                                    .stride_a = stride_a,
+                                    .stride_b = stride_b,
+                                    .stride_c = stride_c};
     return multiply(__func__, context, problem, options);
 }

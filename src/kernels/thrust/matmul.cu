@@ -26,9 +26,8 @@ void multiply(const Queue &queue, const Product<T> &product) {
 } // namespace
 } // namespace gpuk::matmul
 
-gpuk_status thrust_matmul(backend_queue *base, const matmul_problem *problem) {
+gpuk_status thrust_matmul(backend_queue *queue, const matmul_problem *problem) {
     using namespace gpuk::matmul;
-    return gpuk::guarded(base, [&](gpuk::Queue &queue) {
-        with_product(*problem, [&](const auto &product) { multiply(queue, product); });
-    });
+    return gpuk::guarded(
+        queue, [&](gpuk::Queue &gpu) { with_product(*problem, [&](const auto &product) { multiply(gpu, product); }); });
 }

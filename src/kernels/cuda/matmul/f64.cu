@@ -7,7 +7,7 @@
 namespace gpuk::matmul {
 namespace {
 
-const TileSize<double> F64_SIZES[] = {
+constexpr TileSize<double> F64_SIZES[] = {
     tile_size<F64Tile<128, 128, 16>>(1120, 6000),
     tile_size<F64Tile<64, 64, 16, 4>>(370, 1800),
     tile_size<FmaTile<double, 32, 32, 32, 4, 4, 4>>(500, 1200),

@@ -9,8 +9,8 @@ namespace gpuk::matmul {
 template <int TILE_ROWS, int TILE_COLUMNS, int TILE_DEPTH, int RING = 3>
 class F64Tile {
     using Warp = WarpSums<double, TILE_ROWS, TILE_COLUMNS>;
-    // With one piece, each mma needs the result of the one just before. CUDA 13.0 leaves out that wait where the loop
-    // over k turns, and an H100 then now and again mixes up the sums.
+    // With one piece, each mma needs the result of the one just before. Built by CUDA 13.0, such a tile now and again
+    // mixes up its sums on an H100, apparently because that wait is missing where the loop over k turns.
     static_assert(Warp::DOWN * Warp::ACROSS >= 4, "keep several independent mma between two that share their sums");
 
 public:

@@ -7,7 +7,7 @@ namespace gpuk::matmul {
 namespace {
 
 // The tile's rows, columns and depth, then a thread's rows and columns, then the stages in the ring.
-const TileSize<float> F32_SIZES[] = {
+constexpr TileSize<float> F32_SIZES[] = {
     tile_size<FmaTile<float, 256, 128, 8, 16, 8>>(1280, 5100),
     tile_size<FmaTile<float, 128, 128, 16, 8, 8>>(1340, 2600),
     tile_size<FmaTile<float, 128, 64, 16, 8, 4>>(790, 1500),
@@ -22,7 +22,7 @@ const TileSize<float> F32_SIZES[] = {
 // The other types come here only on a GPU whose tensor cores we do not use, so one size will do.
 template <class T>
 void multiply(Queue &queue, const Product<T> &product) {
-    static const TileSize<T> sizes[] = {tile_size<FmaTile<T, 64, 64, 16, 4, 4, 2>>(600, 900)};
+    static constexpr TileSize<T> sizes[] = {tile_size<FmaTile<T, 64, 64, 16, 4, 4, 2>>(600, 900)};
     run_tiles(queue, product, plan_tiles(queue.device, product, sizes));
 }
 

@@ -17,11 +17,11 @@ constexpr int COPY_THREADS = 256;
 
 template <class T>
 TilePlan<T> plan_mma(const Device &device, const Product<T> &product) {
-    static const TileSize<T> aligned[] = {
+    static constexpr TileSize<T> aligned[] = {
         tile_size<HalfTile<T, 128, 128, 32, true>>(400, 3000),
         tile_size<HalfTile<T, 64, 64, 64, true>>(330, 1200),
     };
-    static const TileSize<T> unaligned[] = {tile_size<HalfTile<T, 64, 64, 64, false, 2>>(1400, 1200)};
+    static constexpr TileSize<T> unaligned[] = {tile_size<HalfTile<T, 64, 64, 64, false, 2>>(1400, 1200)};
     return product.is_aligned() ? plan_tiles(device, product, aligned) : plan_tiles(device, product, unaligned);
 }
 

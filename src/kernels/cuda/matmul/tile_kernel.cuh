@@ -49,6 +49,7 @@ template <class Tile>
 __device__ __forceinline__ void walk_along_k(Tile &tile, typename Tile::Stage *ring, int depth) {
     constexpr int STEPS_PER_SHARE = Tile::STEPS / Tile::SHARES;
     static_assert(Tile::STEPS % 2 == 0, "the two fragments must swap an even number of times in a stage");
+    static_assert(Tile::COPY_STEP < STEPS_PER_SHARE, "each share must have a step to start at");
 #pragma unroll 1
     for (int stage = 0; stage < Tile::STAGES - 1; stage++) {
         tile.a.template copy<1>(ring[stage].a, 0);
