@@ -9,13 +9,13 @@ constexpr uint32_t CROWD = 64; // Too many keys for the bins of one thread, whic
 
 // Returns how many keys this thread's bins hold.
 template <class Code>
-__device__ uint32_t turn_counts_into_starts(SortMemory<Code> &memory, uint32_t lead) {
+__device__ uint32_t turn_counts_into_starts(SortMemory<Code> &memory) {
     uint32_t total = 0;
 #pragma unroll
     for (uint32_t i = 0; i < BIN_VECTORS; i++) {
         total += sum_of(memory.own_bins()[i]);
     }
-    uint32_t next = lead + sum_of_earlier_threads(total);
+    uint32_t next = sum_of_earlier_threads(total);
 #pragma unroll
     for (uint32_t i = 0; i < BIN_VECTORS; i++) {
         memory.own_bins()[i] = starts_of(memory.own_bins()[i], next);
@@ -23,10 +23,10 @@ __device__ uint32_t turn_counts_into_starts(SortMemory<Code> &memory, uint32_t l
     return total;
 }
 
-// Places the keys in memory.sorted, from `lead` on, in the order of their bins. Each bin is left holding its end.
+// Places the keys in memory.sorted in the order of their bins. Each bin is left holding its end.
 // Returns whether some bins are crowded.
 template <class Code, class BinOf>
-__device__ bool order_by_bin(const Code (&keys)[SPAN<Code>], uint32_t count, SortMemory<Code> &memory, uint32_t lead,
+__device__ bool order_by_bin(const Code (&keys)[SPAN<Code>], uint32_t count, SortMemory<Code> &memory,
                              Ruler<Code> ruler, BinOf bin_of) {
     for_each_batch<Code>(count, [&](uint32_t slot, uint32_t, uint32_t rows) {
 #pragma unroll
@@ -35,7 +35,7 @@ __device__ bool order_by_bin(const Code (&keys)[SPAN<Code>], uint32_t count, Sor
         }
     });
     __syncthreads();
-    const uint32_t own_keys = turn_counts_into_starts(memory, lead);
+    const uint32_t own_keys = turn_counts_into_starts(memory);
     const bool crowded = __syncthreads_or(own_keys > CROWD);
     ruler.origin = opaque(ruler.origin); // Finding the bins again costs less than keeping them.
     for_each_batch<Code>(count, [&](uint32_t slot, uint32_t, uint32_t rows) {
@@ -52,7 +52,7 @@ __device__ bool order_by_bin(const Code (&keys)[SPAN<Code>], uint32_t count, Sor
     // The last warp's windows are filled up with the largest code.
 #pragma unroll 1
     for (uint32_t i = count + threadIdx.x; i < round_up(count, WARP_SPAN<Code>); i += THREADS) {
-        memory.sorted[lead + i] = LAST_CODE<Code>;
+        memory.sorted[i] = LAST_CODE<Code>;
     }
     __syncthreads();
     return crowded;
@@ -72,18 +72,18 @@ __device__ uint32_t place_in_bin(Code key, const Code *bin, uint32_t size, const
 
 // Counts again, after a first count that left crowded bins. Each old bin gets new bins in proportion to its keys.
 template <class Code>
-__device__ bool order_by_finer_bin(uint32_t count, const Ruler<Code> &ruler, SortMemory<Code> &memory, uint32_t lead) {
+__device__ bool order_by_finer_bin(uint32_t count, const Ruler<Code> &ruler, SortMemory<Code> &memory) {
     const uint32_t bins_per_key = (BINS << 16) / count; // In fixed point.
     Code keys[SPAN<Code>] = {};
     uint32_t bins[SPAN<Code>] = {};
     for_each_batch<Code>(count, [&](uint32_t slot, uint32_t row, uint32_t rows) {
 #pragma unroll
         for (uint32_t i = 0; i < rows; i++) {
-            const Code key = memory.sorted[lead + (row + i) * WARP + lane_index()];
+            const Code key = memory.sorted[(row + i) * WARP + lane_index()];
             const uint32_t old = ruler.slice(key);
-            const uint32_t begin = old == 0 ? 0 : memory.bins[old - 1] - lead;
-            const uint32_t size = memory.bins[old] - lead - begin;
-            const uint32_t fraction = place_in_bin(key, memory.sorted + lead + begin, size, ruler);
+            const uint32_t begin = old == 0 ? 0 : memory.bins[old - 1];
+            const uint32_t size = memory.bins[old] - begin;
+            const uint32_t fraction = place_in_bin(key, memory.sorted + begin, size, ruler);
             keys[slot + i] = key;
             bins[slot + i] = (begin + __umulhi(fraction, size)) * bins_per_key >> 16;
         }
@@ -91,8 +91,7 @@ __device__ bool order_by_finer_bin(uint32_t count, const Ruler<Code> &ruler, Sor
     __syncthreads();
     memory.clear_bins();
     __syncthreads();
-    return order_by_bin(keys, count, memory, lead, ruler,
-                        [&](uint32_t slot, const Ruler<Code> &) { return bins[slot]; });
+    return order_by_bin(keys, count, memory, ruler, [&](uint32_t slot, const Ruler<Code> &) { return bins[slot]; });
 }
 
 } // namespace gpuk::sample

@@ -26,7 +26,7 @@ struct SortMemory {
     union {
         RunMap<CAPACITY<Code>> map;    // While a leaf is gathered.
         uint32_t slice_counts[LABELS]; // While a sample is tested.
-        alignas(16) Code sorted[CAPACITY<Code> + Pack<Code>::SIZE];
+        alignas(16) Code sorted[CAPACITY<Code>];
     };
 
     __device__ uint4 *own_bins() { return reinterpret_cast<uint4 *>(bins) + threadIdx.x * BIN_VECTORS; }

@@ -16,11 +16,11 @@ namespace gpuk::sample {
 template <class Code>
 constexpr bool ALL_DIFFER = std::is_same_v<Code, WideCode>;
 
-// Orders `count` keys within `range`, held as for_each_batch() says, into memory.sorted from `lead` on. The bins must
+// Orders `count` keys within `range`, held as for_each_batch() says, into memory.sorted. The bins must
 // be clear. Returns false if bins were crowded, and sort_crowded() must go on.
 template <class Code>
 __device__ bool try_sort_in_block(const Code (&keys)[SPAN<Code>], uint32_t count, Range<Code> range,
-                                  SortMemory<Code> &memory, uint32_t lead = 0) {
+                                  SortMemory<Code> &memory) {
     if (threadIdx.x == 0) {
         memory.range = range;
     }
@@ -28,20 +28,20 @@ __device__ bool try_sort_in_block(const Code (&keys)[SPAN<Code>], uint32_t count
     const bool exact = ruler.gives_each_code(1);
     // With bins to spare, equal keys spread over several, so that their atomics need not queue.
     ruler.spread_lanes();
-    const bool crowded = order_by_bin(keys, count, memory, lead, ruler,
+    const bool crowded = order_by_bin(keys, count, memory, ruler,
                                       [&](uint32_t slot, const Ruler<Code> &by) { return by.slice(keys[slot]); });
     // A grid that runs all at once lasts as long as its slowest block, which then should not try in vain.
     const bool hopeless = crowded && (ALL_DIFFER<Code> || gridDim.x <= LABELS);
-    return exact || (!hopeless && exchange_neighbours(memory.sorted + lead, count));
+    return exact || (!hopeless && exchange_neighbours(memory.sorted, count));
 }
 
 template <class Code>
-__device__ void sort_crowded(uint32_t count, uint32_t lead) {
+__device__ void sort_crowded(uint32_t count) {
     auto &memory = dynamic_shared<SortMemory<Code>>();
     const auto ruler = Ruler<Code>::over(memory.range.low, memory.range.high, BINS);
-    const bool crowded = order_by_finer_bin(count, ruler, memory, lead);
-    if ((crowded && ALL_DIFFER<Code>) || !exchange_neighbours(memory.sorted + lead, count)) {
-        merge_sort(memory.sorted + lead, count);
+    const bool crowded = order_by_finer_bin(count, ruler, memory);
+    if ((crowded && ALL_DIFFER<Code>) || !exchange_neighbours(memory.sorted, count)) {
+        merge_sort(memory.sorted, count);
     }
 }
 
@@ -49,7 +49,7 @@ template <class Code>
 __device__ void sort_in_block(const Code (&keys)[SPAN<Code>], uint32_t count, Range<Code> range,
                               SortMemory<Code> &memory) {
     if (!try_sort_in_block(keys, count, range, memory)) {
-        sort_crowded<Code>(count, 0);
+        sort_crowded<Code>(count);
     }
 }
 

@@ -72,21 +72,16 @@ __device__ void gather_leaf(Code (&keys)[SPAN<Code>], const Buckets<Code> &leave
 }
 
 template <class Code, class Format>
-__device__ void write_leaf(const Format &format, Code *room, uint32_t begin, uint32_t size) {
-    const Code *stage = dynamic_shared<SortMemory<Code>>().sorted + place_in_pack(room + begin);
-    if (format.keys_are_codes()) {
-        start_writing(room + begin, stage, size);
-        finish_writing();
-    } else {
-        format.write(begin, size, [&](uint32_t i) { return stage[i]; });
-    }
+__device__ void write_leaf(const Format &format, uint32_t begin, uint32_t size) {
+    const Code *sorted = dynamic_shared<SortMemory<Code>>().sorted;
+    format.write(begin, size, [&](uint32_t i) { return sorted[i]; });
 }
 
 // A call that the kernel ends with, so that its registers do not count against the usual case.
 template <class Code, class Format>
-__device__ __noinline__ void finish_crowded_leaf(const Format &format, Code *room, uint32_t begin, uint32_t size) {
-    sort_crowded<Code>(size, place_in_pack(room + begin));
-    write_leaf(format, room, begin, size);
+__device__ __noinline__ void finish_crowded_leaf(const Format &format, uint32_t begin, uint32_t size) {
+    sort_crowded<Code>(size);
+    write_leaf<Code>(format, begin, size);
 }
 
 // `room` is the array of codes that the leaves do not lie in. For keys alone, that is the output.
@@ -116,11 +111,10 @@ __launch_bounds__(THREADS, RESIDENT_LEAVES<Code>) void sort_leaves(const __grid_
     // The outermost leaves reach to the ends of all codes, which may be far from their keys.
     const bool outermost = leaf.low == 0 || leaf.high == LAST_CODE<Code>;
     const Range<Code> range = outermost ? range_of(keys, leaf.size) : Range<Code>{leaf.low, leaf.high};
-    const uint32_t lead = place_in_pack(room + leaf.begin);
-    if (try_sort_in_block(keys, leaf.size, range, memory, lead)) {
-        write_leaf(format, room, leaf.begin, leaf.size);
+    if (try_sort_in_block(keys, leaf.size, range, memory)) {
+        write_leaf<Code>(format, leaf.begin, leaf.size);
     } else {
-        finish_crowded_leaf(format, room, leaf.begin, leaf.size);
+        finish_crowded_leaf<Code>(format, leaf.begin, leaf.size);
     }
 }
 

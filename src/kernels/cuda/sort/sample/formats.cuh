@@ -36,8 +36,12 @@ struct PlainKeys {
     // The block writes code_at(0), code_at(1) and so on to the output, from `begin`.
     template <class CodeAt>
     __device__ void write(uint32_t begin, uint32_t count, CodeAt code_at) const {
-        for_each_in_lines(place_in_line(sorted + begin), count,
-                          [&](uint32_t i) { sorted[begin + i] = order.decode(code_at(i)); });
+        if (keys_are_codes())
+            for_each_in_lines(place_in_line(sorted + begin), count,
+                              [&](uint32_t i) { sorted[begin + i] = code_at(i); });
+        else
+            for_each_in_lines(place_in_line(sorted + begin), count,
+                              [&](uint32_t i) { sorted[begin + i] = order.decode(code_at(i)); });
     }
 };
 

@@ -64,18 +64,18 @@ struct Group {
     uint32_t count;
 };
 
-// Moves the keys to the stage, from `lead` on, child after child. Thread 2c gets the group of child c.
+// Moves the keys to the stage, child after child. Thread 2c gets the group of child c.
 template <class Code>
-__device__ Group regroup(const Hand<Code> &hand, uint32_t size, bool kept, uint32_t lead, SplitMemory<Code> &memory) {
+__device__ Group regroup(const Hand<Code> &hand, uint32_t size, bool kept, SplitMemory<Code> &memory) {
     const uint32_t half = own_count(memory);
     const uint32_t count = half + __shfl_xor_sync(ALL_LANES, half, 1);
     const uint32_t start = sum_of_earlier_threads(kept ? half : 0);
-    start_own_counters(memory, kept ? lead + start : DROPPED);
+    start_own_counters(memory, kept ? start : DROPPED);
     if (threadIdx.x == THREADS - 1) {
         memory.staged = start; // The last label is never kept.
     }
     if (__syncthreads_or(kept && count == size)) {
-        stage_unchanged(hand, memory.stage + lead);
+        stage_unchanged(hand, memory.stage);
     } else if (memory.staged > 0) {
         stage_by_child(hand, size, memory);
     }
@@ -127,13 +127,13 @@ __global__ __launch_bounds__(THREADS, 2) void split_tiles(const __grid_constant_
     label_and_count(hand, tile.size, depth, memory);
     __syncthreads();
 
+    const Group group = regroup(hand, tile.size, kept, memory);
+    __syncthreads();
     Code *to = level.child_keys + tile.begin;
-    const Group group = regroup(hand, tile.size, kept, place_in_pack(to), memory);
-    start_writing(to, memory.stage + place_in_pack(to), memory.staged);
+    for_each_in_lines(place_in_line(to), memory.staged, [&](uint32_t i) { to[i] = memory.stage[i]; });
     if (threadIdx.x % 2 == 0 && child < MAX_FAN && group.count > 0) {
         append_run(level, tile, child, group, kept);
     }
-    finish_writing();
 }
 
 } // namespace gpuk::sample

@@ -46,7 +46,9 @@ template <class Code>
 __device__ uint32_t load_plan(const Plan<Code> &plan, const Code *highs, SplitMemory<Code> &memory) {
     const uint32_t depth = plan.even ? 0 : tree_depth(plan.fan);
     if (threadIdx.x == THREADS - 1) {
-        memory.cuts = plan.cuts;
+        // Field by field, since the ruler's padding was never written.
+        const Ruler<Code> &ruler = plan.cuts.ruler;
+        memory.cuts = {{ruler.low, ruler.high, ruler.stretch, ruler.origin, ruler.zeros, ruler.scale}};
     }
     if (threadIdx.x > 0 && threadIdx.x < 1U << depth) {
         memory.tree[threadIdx.x] = highs[child_at_node(threadIdx.x, depth)];

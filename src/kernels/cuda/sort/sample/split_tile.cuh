@@ -21,7 +21,7 @@ struct SplitMemory {
     Code tree[LABELS]; // The children's bounds by depth, from index 1, so that searches seldom meet in a bank.
     union {
         RunMap<MAX_TILE<Code>> map;
-        alignas(16) Code stage[MAX_TILE<Code> + Pack<Code>::SIZE];
+        alignas(16) Code stage[MAX_TILE<Code>];
     };
 
     // Addresses are in bytes, so that one instruction forms each.

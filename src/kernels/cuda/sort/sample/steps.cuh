@@ -54,12 +54,6 @@ __device__ inline uint4 starts_of(uint4 counts, uint32_t &next) {
     return starts;
 }
 
-// How many keys lie between the last multiple of 16 bytes and this one.
-template <class Code>
-__device__ uint32_t place_in_pack(const Code *key) {
-    return reinterpret_cast<uintptr_t>(key) / sizeof(Code) % Pack<Code>::SIZE;
-}
-
 template <class Code>
 __device__ uint32_t place_in_line(const Code *key) {
     return reinterpret_cast<uintptr_t>(key) / sizeof(Code) % WARP;
@@ -81,42 +75,8 @@ __device__ void prefetch_to_l2([[maybe_unused]] const T *array, [[maybe_unused]]
                                [[maybe_unused]] uint32_t count, [[maybe_unused]] uint32_t n) {
 #if GPUK_HOPPER
     if (first + count <= n && count >= Pack<T>::SIZE) {
-        bulk_prefetch_to_l2(array + first - place_in_pack(array + first), count / Pack<T>::SIZE * sizeof(Pack<T>));
-    }
-#endif
-}
-
-// Waits for the block to finish `stage`, which has the same place_in_pack as `to`, and writes it out. On Hopper the
-// copy engine does that, which spares the busy load and store units.
-template <class Code>
-__device__ void start_writing(Code *to, const Code *stage, uint32_t count) {
-#if GPUK_HOPPER
-    constexpr uint32_t PACK = Pack<Code>::SIZE;
-    fence_for_copy_engine();
-    __syncthreads();
-    const uint32_t head = min((PACK - place_in_pack(to)) % PACK, count);
-    const uint32_t tail = count - (count - head) % PACK;
-    if (threadIdx.x < head) {
-        to[threadIdx.x] = stage[threadIdx.x];
-    }
-    if (tail + threadIdx.x < count) {
-        to[tail + threadIdx.x] = stage[tail + threadIdx.x];
-    }
-    if (threadIdx.x == 0 && tail > head) {
-        bulk_store(to + head, stage + head, (tail - head) * sizeof(Code));
-        bulk_commit();
-    }
-#else
-    __syncthreads();
-    for_each_in_lines(place_in_line(to), count, [&](uint32_t i) { to[i] = stage[i]; });
-#endif
-}
-
-// The block must not end before the copy engine has read its shared memory.
-__device__ inline void finish_writing() {
-#if GPUK_HOPPER
-    if (threadIdx.x == 0) {
-        bulk_wait_until_read();
+        const uint32_t past_pack = place_in_line(array + first) % Pack<T>::SIZE;
+        bulk_prefetch_to_l2(array + first - past_pack, count / Pack<T>::SIZE * sizeof(Pack<T>));
     }
 #endif
 }
