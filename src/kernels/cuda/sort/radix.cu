@@ -2,7 +2,7 @@
 //
 //     radix_count.cuh    counts every digit, in one read
 //     radix_plan.cuh     decides which passes are needed
-//     radix_pass.cuh     makes them, in one launch
+//     radix_pass.cuh     makes them, in one launch, with radix_tile.cuh and radix_reports.cuh
 //
 // This file finds them their memory and queues them.
 #include "kernels/cuda/common/launch.cuh"

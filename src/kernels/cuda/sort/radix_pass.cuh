@@ -84,29 +84,37 @@ __device__ __forceinline__ void make_pass(const Pass &pass, StableOrder<Bits> or
         const Tile &old_tile = tiles[turn];
         const Tile &new_tile = tiles[(turn + 1) % 3];
         TileSorter<Bits, Item> sorter(pass, order, dynamic_shared);
+
+        // Count the new tile.
         if (new_tile.size > 0)
             sorter.load_and_count(new_tile);
         __syncthreads();
-
         const bool counted = has_digit && new_tile.size > 0;
         const uint32_t count = counted ? sorter.sum_counters(new_tile, digit) : 0;
         if (counted && !new_tile.opens_segment())
             books.reports[size_t(new_tile.number) * DIGITS + digit].publish(pass.number, count);
+
+        // Place the old tile, and wait for its cargo.
         if (has_digit && old_tile.size > 0) {
             runs.shift[digit] = find_place<Bits>(pass, books, old_tile, digit, old_count) - old_first_slot;
             runs.end[digit] = uint16_t(old_first_slot + old_count);
         }
         __pipeline_wait_prior(0);
+
+        // Lay out the new tile's runs. The barrier in this sum also shows every warp the old tile's runs and cargo.
         old_count = count;
         old_first_slot = block_exclusive_sum(count, warp_totals).before;
         if (counted)
             sorter.turn_counters_into_slots(digit, old_first_slot);
+
+        // Write the old tile, while the next ticket is on its way.
         const uint32_t ticket = draws ? atomicAdd(next_ticket, 1) : 0;
         sorter.write_out(old_tile, runs);
         if (draws)
             tiles[(turn + 2) % 3] = tile_for(ticket, books.tiling);
         __syncthreads();
 
+        // Stage the new tile, which is then the old one.
         if (draws)
             prefetch_cargo<Item>(pass.cargo, new_tile);
         if (new_tile.size > 0)

@@ -60,7 +60,7 @@ __device__ T &at_offset(T *array, uint32_t bytes) {
     return *reinterpret_cast<T *>(reinterpret_cast<char *>(array) + bytes);
 }
 
-// The gaps that are counted lie before each owned key. The spare slots take the keys that must not count.
+// A spare slot takes the keys that must not count, which is cheaper than a branch.
 constexpr int NO_GAP = WARP;
 
 template <class Bits>
