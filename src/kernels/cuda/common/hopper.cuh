@@ -53,8 +53,7 @@ __device__ inline void fence_for_copy_engine() {
     asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
 }
 
-// In the bulk copies, both addresses and `bytes` are multiples of 16.
-
+// Both addresses and `bytes` are multiples of 16.
 __device__ inline void bulk_load(void *shared, const void *global, uint32_t bytes, Barrier &landed) {
     asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::"r"(
                      shared_address(shared)),
@@ -62,13 +61,7 @@ __device__ inline void bulk_load(void *shared, const void *global, uint32_t byte
                  : "memory");
 }
 
-__device__ inline void bulk_store(void *global, const void *shared, uint32_t bytes) {
-    asm volatile("cp.async.bulk.global.shared::cta.bulk_group [%0], [%1], %2;" ::"l"(global),
-                 "r"(shared_address(shared)), "r"(bytes)
-                 : "memory");
-}
-
-// Closes this thread's group of bulk stores.
+// Closes this thread's group of bulk stores (store_box, in tensor_map.cuh).
 __device__ inline void bulk_commit() {
     asm volatile("cp.async.bulk.commit_group;" ::: "memory");
 }

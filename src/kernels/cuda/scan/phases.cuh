@@ -187,7 +187,7 @@ __device__ void scan_stretch(const Op &op, Stretch<T> stretch, T far, T near, bo
 template <class Op, class T>
 __device__ void store_results(const ScanJob<Op> &job, Team team, Tile tile, PieceRange pieces, const T *slots) {
 #if GPUK_HOPPER
-    fence_for_copy_engine();
+    fence_for_copy_engine(); // which later fills these slots again
 #endif
     if (job.output != SCAN_TOTALS) {
         store_warp_share(team, slots, job.tiling.slots, tile, job.out);

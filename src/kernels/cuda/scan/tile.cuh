@@ -125,24 +125,14 @@ __device__ void store_singly(const T *slots, SlotRange range, T *to) {
         to[slot] = slots[slot];
 }
 
-// Each warp stores the slots that it wrote itself, so it need not wait for the others.
+// Each warp stores the slots that it wrote itself, so it need not wait for the others. Bulk stores are no faster here,
+// and compute-sanitizer would call their results uninitialised.
 template <class T>
 __device__ void store_warp_share(Team team, const T *slots, int slot_count, Tile tile, T *out) {
     const int share = slot_count / TEAM_WARPS;
     const SlotRange mine = tile.filled.within(team.warp() * share, (team.warp() + 1) * share);
-    T *to = out + tile.origin;
     __syncwarp();
-#if GPUK_HOPPER
-    if (mine.size() == share && is_aligned(to, LINE_BYTES)) {
-        if (lane_index() == 0) {
-            bulk_store(to + mine.begin, slots + mine.begin, uint32_t(share * sizeof(T)));
-            bulk_commit();
-            bulk_wait_until_read();
-        }
-        return;
-    }
-#endif
-    store_singly(slots, mine, to);
+    store_singly(slots, mine, out + tile.origin);
 }
 
 } // namespace gpuk
