@@ -1,6 +1,6 @@
 /* Running out of GPU memory, and giving all of it back. */
-#include "library/support/catalogue.h"
 #include "harness/cuda.h"
+#include "library/support/catalogue.h"
 
 enum { MAX_HOARD = 256, SIDE = 1024 };
 
