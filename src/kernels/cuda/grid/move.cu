@@ -74,7 +74,7 @@ struct Rolled {
 };
 
 // Tiles start on lines of the output, so the first has `skipped` places that lie before it.
-template <class Word, class Source, int PACKS = grid::PACKS>
+template <class Word, class Source>
 __global__ void __launch_bounds__(THREADS) move_tiles(Source source, size_t n, size_t skipped, Word *out) {
     constexpr int TILE = THREADS * PACKS * Pack<Word>::SIZE;
     const size_t start = size_t(blockIdx.x) * TILE;
