@@ -59,6 +59,9 @@ int resident_blocks_of(Queue &queue, const void *kernel, int threads, size_t sha
         allow_all_shared_memory(state, kernel);
         check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&per_multiprocessor, kernel, threads, shared_bytes));
     }
+    if (per_multiprocessor == 0) // a caller would launch no blocks, and leave its output unwritten
+        throw Failure{fail(GPUK_ERROR_UNSUPPORTED, "this GPU has no room for a block of %d threads and %zu bytes",
+                           threads, shared_bytes)};
     return per_multiprocessor * queue.device.multiprocessors;
 }
 
