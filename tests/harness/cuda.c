@@ -1,5 +1,7 @@
 #include "harness/cuda.h"
 
+#include <unistd.h>
+
 #include "harness/harness.h"
 
 #ifdef GPUK_WITH_CUDA
@@ -7,6 +9,7 @@
 #define CUDA(call) assert_string_equal(cudaGetErrorName(call), "cudaSuccess")
 #else
 #define CUDA(call) skip()
+#pragma GCC diagnostic ignored "-Wunused-function"
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 #pragma GCC diagnostic ignored "-Wunused-variable"
 #endif
@@ -29,6 +32,16 @@ void *stream_create(void) {
 
 void stream_destroy(void *stream) {
     CUDA(cudaStreamDestroy(stream));
+}
+
+static void pause_stream(void *unused) {
+    (void)unused;
+    usleep(50000);
+}
+
+void default_stream_fill_late(void *memory, int byte, size_t bytes) {
+    CUDA(cudaLaunchHostFunc(cudaStreamLegacy, pause_stream, NULL));
+    CUDA(cudaMemsetAsync(memory, byte, bytes, cudaStreamLegacy));
 }
 
 void capture_begin(void *stream) {

@@ -174,9 +174,21 @@ static void a_new_stream_follows_the_old_one(site *at) {
     stream_destroy(stream);
 }
 
+static void a_copy_to_the_host_follows_the_default_stream(site *at) {
+    unsigned char *device = site_output(at, 4, 1);
+    /* The first turn may wait for another reason: CUDA is still setting itself up. */
+    for (int byte = 1; byte <= 2; byte++) {
+        unsigned char found = 0;
+        default_stream_fill_late(device, byte, 4);
+        EXPECT_OK(at, gpuk_copy(at->context, 1, device, &found));
+        assert_int_equal(found, byte);
+    }
+}
+
 TEST_MAIN(NATIVE_ONLY(names_and_sizes), NATIVE_ONLY(structs_keep_their_sizes),
           NATIVE_ONLY(devices_are_described_or_their_absence_explained), NATIVE_ONLY(bad_context_options_are_refused),
           NATIVE_ONLY(the_variable_chooses_the_backend), NATIVE_ONLY(success_leaves_the_last_error),
           NATIVE_ONLY(memory_outlives_its_context), EVERYWHERE(copies_every_size), EVERYWHERE(bad_copies_write_nothing),
           GPU_ONLY(the_cpu_refuses_gpu_memory), NATIVE_ONLY(timers_run_between_their_two_calls),
-          GRAPH_ONLY(waiting_calls_leave_a_capture_valid), GRAPH_ONLY(a_new_stream_follows_the_old_one))
+          GRAPH_ONLY(waiting_calls_leave_a_capture_valid), GRAPH_ONLY(a_new_stream_follows_the_old_one),
+          GPU_ONLY(a_copy_to_the_host_follows_the_default_stream))

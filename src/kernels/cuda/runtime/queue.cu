@@ -1,4 +1,6 @@
 // The GPU's runtime table: a context's streams and events, and the caller's CUDA state round each call.
+#include <utility>
+
 #include "kernels/cuda/runtime/state.cuh"
 
 namespace gpuk {
@@ -130,8 +132,21 @@ gpuk_status set_stream(backend_queue *base, void *stream) {
     });
 }
 
+memory_place locate_array(backend_queue *queue, const void *memory) {
+    const memory_place place = locate_memory(queue, memory);
+    state_of(queue).met_host_array |= place == PLACE_HOST || place == PLACE_PINNED;
+    return place;
+}
+
+// Host arrays move beside the stream, once this has returned. CUDA orders the legacy default stream's work before what
+// is queued on ours, but ours may be empty, so an event stands in for the copies. Other calls save that round trip.
 gpuk_status wait_for_stream(backend_queue *base) {
-    return guarded(base, [](Queue &queue) { check(cudaStreamSynchronize(queue.stream)); });
+    return guarded(base, [&](Queue &queue) {
+        QueueState &state = state_of(base);
+        if (std::exchange(state.met_host_array, false))
+            check(cudaEventRecord(state.handover, queue.stream));
+        check(cudaStreamSynchronize(queue.stream));
+    });
 }
 
 bool is_idle(backend_queue *queue) {
@@ -164,7 +179,7 @@ constexpr backend_runtime runtime_table() noexcept {
     table.set_stream = set_stream;
     table.wait = wait_for_stream;
     table.idle = is_idle;
-    table.locate = locate_memory;
+    table.locate = locate_array;
     table.allocate = allocate_memory;
     table.release = release_memory;
     table.copy = copy_memory;

@@ -29,6 +29,7 @@ struct QueueState : Queue {
     cudaEvent_t timer_started = nullptr;
     cudaEvent_t timer_stopped = nullptr;
     cudaEvent_t handover = nullptr;
+    bool met_host_array = false; // since the last wait
 
     std::vector<TransferLane> lanes;
     std::unordered_map<const void *, void *> persistent;
