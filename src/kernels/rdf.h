@@ -139,9 +139,8 @@ RDF_SHARED bool rdf_wrap(const rdf_cell *cell, const double centre[3], double po
         const double period = cell->vectors[k][k];
         if (period > 0) {
             const double steps = rint((point[k] - centre[k]) / period);
-            for (int j = 0; j <= k; j++) {
+            for (int j = 0; j <= k; j++)
                 point[j] -= steps * cell->vectors[k][j];
-            }
             if (!(fabs(point[k] - centre[k]) < period)) /* So far away that rounding has lost its place. */
                 point[k] = centre[k];
         }
@@ -206,12 +205,10 @@ RDF_SHARED void rdf_normalise_entry(const rdf_normalisation *job, size_t index, 
     const double shell = job->dims == 2 ? RDF_PI * width * (outer + inner)
                                         : 4 * RDF_PI / 3 * width * (outer * outer + outer * inner + inner * inner);
     const double ideal = (double)pairs * shell * job->inverse_volumes;
-    if (job->ideal) {
+    if (job->ideal)
         job->ideal[index] = ideal;
-    }
-    if (job->g) {
+    if (job->g)
         job->g[index] = ideal > 0 ? (double)job->counts[index] / ideal : 0;
-    }
 }
 
 #ifdef __cplusplus

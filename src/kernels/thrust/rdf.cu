@@ -7,7 +7,7 @@
 
 #include <algorithm>
 
-#include "kernels/rdf.h"
+#include "kernels/cuda/rdf/batch.cuh"
 #include "kernels/thrust/common.cuh"
 
 namespace gpuk {
@@ -97,13 +97,7 @@ void count(Queue &queue, const rdf_problem &problem) {
     if (problem.first_frame == 0)
         thrust::fill_n(on_stream(queue), problem.counts, rdf_entries(&problem), 0);
     for (size_t first = 0; first < problem.frames; first += most_frames) {
-        batch.problem.first_frame = problem.first_frame + first;
-        batch.problem.frames = std::min(most_frames, problem.frames - first);
-        batch.problem.positions =
-            static_cast<const char *>(problem.positions) + first * n * problem.dims * gpuk_type_size(problem.type);
-        batch.problem.cells = cells;
-        write_values(queue, rdf_cell_of(&problem, first),
-                     (problem.cell_per_frame ? batch.problem.frames : 1) * sizeof(rdf_cell), cells);
+        batch.problem = rdf::upload_batch(queue, problem, first, most_frames, cells);
         thrust::for_each_n(on_stream(queue), indices(), batch.size(), [=] __device__(size_t i) { batch.place(i); });
         thrust::sort_by_key(on_stream(queue), batch.keys, batch.keys + batch.size(), batch.order);
         thrust::for_each_n(on_stream(queue), indices(), batch.size(),

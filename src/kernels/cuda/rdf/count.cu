@@ -3,13 +3,13 @@
 // The atoms are sorted so that any 32 in a row make a compact tile (plan.cuh, sort.cuh). A warp takes a tile
 // (pairs.cuh), finds the runs of later atoms near its box (survey.cuh), and meets them (tile.cuh). Tensor cores give
 // the squared distances (squares.cuh), so a pair costs a root, an FMA, an address and an atomic (histogram.cuh).
+#include "kernels/cuda/rdf/batch.cuh"
 #include "kernels/cuda/rdf/pairs.cuh"
 #include "kernels/cuda/rdf/sort.cuh"
 
 namespace gpuk::rdf {
 namespace {
 
-// Frames are sorted and counted in batches, which bounds the scratch memory.
 constexpr size_t BATCH_ATOMS = 1 << 23;
 constexpr size_t BATCH_FRAMES = 1 << 16;
 
@@ -22,7 +22,6 @@ template <class Real>
 void count_in_batches(Queue &queue, const rdf_problem &problem) {
     const size_t most_frames =
         std::clamp<size_t>(BATCH_ATOMS / problem.atoms.n, 1, std::min(problem.frames, BATCH_FRAMES));
-    const size_t frame_bytes = problem.atoms.n * problem.dims * sizeof(Real);
     const PairCounter<Real> counter(queue, problem);
     Sorter<Real> sorter(queue, problem.atoms, int(most_frames), counter.needs_labels());
     auto *cells = scratch<rdf_cell>(queue, problem.cell_per_frame ? most_frames : 1);
@@ -30,13 +29,7 @@ void count_in_batches(Queue &queue, const rdf_problem &problem) {
     clear_counts(queue, problem);
     const Members members = sorter.find_members();
     for (size_t first = 0; first < problem.frames; first += most_frames) {
-        rdf_problem batch = problem;
-        batch.first_frame += first;
-        batch.frames = std::min(most_frames, problem.frames - first);
-        batch.positions = static_cast<const char *>(problem.positions) + first * frame_bytes;
-        batch.cells = cells;
-        const size_t cell_count = problem.cell_per_frame ? batch.frames : 1;
-        write_values(queue, rdf_cell_of(&problem, first), cell_count * sizeof(rdf_cell), cells);
+        const rdf_problem batch = upload_batch(queue, problem, first, most_frames, cells);
         counter.count(sorter.sort(batch, members), problem.atoms.n);
     }
 }

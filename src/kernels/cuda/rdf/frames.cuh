@@ -11,7 +11,8 @@ namespace gpuk::rdf {
 constexpr int TILE = WARP;
 constexpr float FAR_SQUARE = 60000; // out of everyone's range, and finite in half precision
 
-// The fourth word makes an atom one 16-byte access, and each step has its own use for it.
+// The fourth word makes an atom one 16-byte access in F32. It holds the atom's slice in the sort, and the bits of its
+// squared norm in a tile's queue.
 template <class Real>
 struct alignas(16) Atom {
     Real x, y, z;

@@ -67,15 +67,20 @@ __device__ inline float4 mma_16x8x8(unsigned upper, unsigned lower, unsigned col
     return sum;
 }
 
-// A lane gets row lane / 4 of `upper` (x, y) and of `lower` (z, w), against columns 2 * (lane % 4) and the next.
-__device__ inline float4 squared_distances(Rows upper, Rows lower, Columns columns) {
-#if GPUK_AMPERE
+// Compute 8.0 and up.
+__device__ inline float4 mma_16x8x16(Rows upper, Rows lower, Columns columns) {
     float4 sum;
     asm("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%10,%10,%10,%10};"
         : "=f"(sum.x), "=f"(sum.y), "=f"(sum.z), "=f"(sum.w)
         : "r"(upper.first), "r"(lower.first), "r"(upper.second), "r"(lower.second), "r"(columns.first),
           "r"(columns.second), "f"(0.0F));
     return sum;
+}
+
+// A lane gets row lane / 4 of `upper` (x, y) and of `lower` (z, w), against columns 2 * (lane % 4) and the next.
+__device__ inline float4 squared_distances(Rows upper, Rows lower, Columns columns) {
+#if GPUK_AMPERE
+    return mma_16x8x16(upper, lower, columns);
 #else
     const float4 small_terms = mma_16x8x8(upper.second, lower.second, columns.second, float4{});
     return mma_16x8x8(upper.first, lower.first, columns.first, small_terms);
