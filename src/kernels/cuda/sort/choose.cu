@@ -7,14 +7,7 @@
 namespace gpuk {
 namespace {
 
-// In place, the sample sort keeps a copy of float keys. Together with an order for fetching narrow values, that would
-// pass the limit on scratch memory.
-bool has_room_to_sample(const sort_problem &problem) {
-    const bool fetches_narrow_values = problem.order && problem.value_size > 0 && problem.value_size < 8;
-    return !fetches_narrow_values || problem.sorted != problem.keys || !is_float_key(problem.type);
-}
-
-void choose_and_sort(Queue &queue, const sort_problem &problem, const int *bad_offsets) {
+void choose_and_sort(Queue &queue, const sort_problem &problem, bool may_sample, const int *bad_offsets) {
     const size_t n = problem.n;
     const bool whole = problem.segments.count == 1;
     const auto take_room = [&] { return scratch<char>(queue, std::max(n, LONGEST_ROW) * key_size(problem)); };
@@ -31,7 +24,7 @@ void choose_and_sort(Queue &queue, const sort_problem &problem, const int *bad_o
         sort_by_searching(queue, problem);
     } else if (whole && n <= MERGE_MAX_KEYS) {
         sort_by_merging(queue, problem);
-    } else if (sampling_takes(queue, problem) && has_room_to_sample(problem)) {
+    } else if (may_sample && sampling_takes(queue, problem)) {
         sort_by_sampling(queue, problem);
     } else {
         sort_by_radix(queue, problem, take_room(), nullptr);
@@ -49,6 +42,15 @@ bool carries_values(const Queue &queue, const sort_problem &problem) {
     return size == 4 || problem.n <= MERGE_MAX_KEYS || !sampling_takes(queue, narrower);
 }
 
+// The sample sort and an order leave little of the limit on scratch memory when values are narrow. In place, there is
+// no room for a copy of float keys, nor for a copy of 1-byte values beside the lists of a third level.
+bool has_room_to_sample(const sort_problem &problem) {
+    constexpr size_t SURELY_TWO_LEVELS = 1 << 27;
+    if (problem.value_size == 1 && problem.sorted_values == problem.values && problem.n > SURELY_TWO_LEVELS)
+        return false;
+    return problem.value_size >= 8 || problem.sorted != problem.keys || !is_float_key(problem.type);
+}
+
 // Other values move once, when the order is known.
 void sort_then_gather(Queue &queue, const sort_problem &problem, const int *bad_offsets) {
     sort_problem by_order = problem;
@@ -61,7 +63,7 @@ void sort_then_gather(Queue &queue, const sort_problem &problem, const int *bad_
         check(cudaMemcpyAsync(copy, values, bytes, cudaMemcpyDefault, queue.stream));
         values = copy;
     }
-    choose_and_sort(queue, by_order, bad_offsets);
+    choose_and_sort(queue, by_order, has_room_to_sample(problem), bad_offsets);
     gather_values(queue, problem.n, problem.value_size, values, by_order.order, problem.sorted_values, bad_offsets);
 }
 
@@ -78,6 +80,6 @@ gpuk_status cuda_sort(backend_queue *base, const sort_problem *problem) {
         if (problem->sorted_values && !carries_values(queue, *problem))
             sort_then_gather(queue, *problem, bad_offsets);
         else
-            choose_and_sort(queue, *problem, bad_offsets);
+            choose_and_sort(queue, *problem, /*may_sample=*/true, bad_offsets);
     });
 }
