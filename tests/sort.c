@@ -1,5 +1,4 @@
-/* Every result of every method, against qsort. Sizes lie on both sides of each point where the method changes.
- */
+/* Every result of every method, against qsort. Sizes lie on both sides of each point where the method changes. */
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -176,8 +175,7 @@ static void check_random(site *at, uint64_t *seed, gpuk_type type, key_kind kind
     check_all(at, type, n, keys, options, random_bits(seed));
 }
 
-/* The CPU and Thrust have few methods, so they take a sample of a long sweep. The slow sanitizers take a thinner one.
- */
+/* The CPU and Thrust have few methods, so they take a sample of a long sweep. The sanitizers take a thinner one. */
 static bool is_sampled_out(const site *at, size_t turn, size_t one_in, size_t one_in_when_small) {
     if (small_sizes_only())
         return turn % one_in_when_small != one_in_when_small / 2;

@@ -24,8 +24,6 @@ struct Cargo {
     void *to;
     Delivery delivery;
 
-    __host__ __device__ bool exists() const { return delivery != Delivery::NONE; }
-
     __device__ uint64_t fetch(uint64_t index) const {
         if (from == nullptr)
             return index;

@@ -39,6 +39,10 @@ inline size_t key_size(const sort_problem &problem) {
     return gpuk_type_size(problem.type);
 }
 
+inline bool is_stable(const sort_problem &problem) {
+    return problem.ranks || problem.order || problem.sorted_values;
+}
+
 inline bool is_in_place(const sort_problem &problem) {
     return problem.sorted == problem.keys || (problem.values && problem.sorted_values == problem.values);
 }

@@ -127,7 +127,7 @@ void sort(Queue &queue, const sort_problem &problem, void *room, const int *bad_
 void gpuk::sort_by_radix(Queue &queue, const sort_problem &problem, void *room, const int *bad_offsets) {
     with_key_bits(problem, [&](auto zero) {
         using Bits = decltype(zero);
-        if (!cargo_of(problem).exists())
+        if (!is_stable(problem))
             radix::sort<Bits, radix::NoCargo>(queue, problem, room, bad_offsets);
         else if (problem.values ? problem.value_size == 4 : problem.n <= UINT32_MAX)
             radix::sort<Bits, uint32_t>(queue, problem, room, bad_offsets);

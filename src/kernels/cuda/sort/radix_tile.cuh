@@ -5,31 +5,13 @@
 #include <cuda_pipeline.h>
 
 #include "kernels/cuda/common/warp.cuh"
+#include "kernels/cuda/sort/global_memory.cuh"
 #include "kernels/cuda/sort/radix.cuh"
 
 namespace gpuk::radix {
 
 // Stands for the cargo's type where there is none.
 struct NoCargo {};
-
-// A pass's arrays are named in shared memory, so the compiler cannot tell that they are global. These two say so.
-template <class Word>
-__device__ Word load_past_l1(const Word *from) {
-    Word word = 0;
-    if constexpr (sizeof(Word) == 4)
-        asm volatile("ld.global.cg.u32 %0, [%1];" : "=r"(word) : "l"(from) : "memory");
-    else
-        asm volatile("ld.global.cg.u64 %0, [%1];" : "=l"(word) : "l"(from) : "memory");
-    return word;
-}
-
-template <class Word>
-__device__ void store_global(Word *to, Word word) {
-    if constexpr (sizeof(Word) == 4)
-        asm volatile("st.global.u32 [%0], %1;" ::"l"(to), "r"(word) : "memory");
-    else
-        asm volatile("st.global.u64 [%0], %1;" ::"l"(to), "l"(word) : "memory");
-}
 
 // The lanes whose `value` agrees with this lane's in `bit`. Written in C++, it takes twice the instructions.
 __device__ inline uint32_t lanes_that_agree(uint32_t value, uint32_t bit) {

@@ -78,7 +78,7 @@ void sort_by_merging(Queue &queue, const sort_problem &problem) {
         const Runs<Bits> runs = {scratch<Bits>(queue, round_up(n, RUN)), scratch<Bits>(queue, n),
                                  uint32_t(ceil_div(n, RUN))};
         Results<Bits> results = results_of<Bits>(problem);
-        uint64_t *run_cargo = results.cargo.exists() ? scratch<uint64_t>(queue, n) : nullptr;
+        uint64_t *run_cargo = is_stable(problem) ? scratch<uint64_t>(queue, n) : nullptr;
 
         sort_problem into_runs = problem;
         into_runs.sorted = runs.keys;

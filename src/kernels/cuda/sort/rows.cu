@@ -245,7 +245,7 @@ void launch_sort(Queue &queue, const sort_problem &problem, const Table &table) 
             launch(queue, kernel, Shape(blocks, threads).shared(shared_bytes), static_cast<const Bits *>(problem.keys),
                    order, results, table);
         };
-        if (results.cargo.exists())
+        if (is_stable(problem))
             launch_with(stable_order<Bits>(problem.type, problem.descending));
         else
             launch_with(key_order<Bits>(problem.type, problem.descending));

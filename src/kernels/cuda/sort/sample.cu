@@ -22,9 +22,9 @@
 namespace gpuk::sample {
 namespace {
 
-constexpr size_t MAX_KEYS = size_t{1} << 31; // A run's offset is a signed 32-bit number.
+constexpr size_t MAX_KEYS = size_t{1} << 31; // a run's offset is a signed 32-bit number
 constexpr int MAX_LEVELS = 3;
-constexpr size_t STATIC_SHARED_BYTES = 2048; // At most, in any of the kernels.
+constexpr size_t STATIC_SHARED_BYTES = 2048; // at most, in any of the kernels
 
 // Leaves somewhat fuller than is ideal cost less than another level.
 template <class Code>
@@ -86,8 +86,8 @@ void sort_codes(Queue &queue, const Format &format, uint32_t n, Code *room) {
         Level<Code> &level = levels[depth];
         level.parents = buckets;
         level.tile_size = tile_size_for<Code>(n, queue.device);
-        level.child_size = to_come == 0 && depth > 0 ? SAMPLED_LEAF<Code> : uint32_t(n / std::pow(fan, depth + 1)) + 1;
         level.fills_leaves = to_come == 0 && depth > 0;
+        level.child_size = level.fills_leaves ? SAMPLED_LEAF<Code> : uint32_t(n / std::pow(fan, depth + 1)) + 1;
         // A lone level's sample is a large part of the time, and small leaves have room for its errors.
         level.samples_per_child = level.child_size < SAMPLED_LEAF<Code> ? SAMPLES_PER_CHILD / 2 : SAMPLES_PER_CHILD;
         // Levels take turns so that the last writes to `spare`. The root writes each tile where it read it, so it may
@@ -132,10 +132,6 @@ bool fits(const Device &device) {
     return bytes + STATIC_SHARED_BYTES <= device.shared_bytes_per_block;
 }
 
-bool is_stable(const sort_problem &problem) {
-    return problem.ranks || problem.order || problem.sorted_values;
-}
-
 } // namespace
 } // namespace gpuk::sample
 
@@ -152,7 +148,7 @@ bool sampling_takes(const Queue &queue, const sort_problem &problem) {
 }
 
 void sort_by_sampling(Queue &queue, const sort_problem &problem) {
-    if (sample::is_stable(problem))
+    if (is_stable(problem))
         sample::sort_indexed_keys(queue, problem);
     else
         with_key_bits(problem, [&](auto zero) { sample::sort_plain_keys<decltype(zero)>(queue, problem); });

@@ -5,21 +5,19 @@
 
 namespace gpuk::sample {
 
-constexpr uint32_t CROWD = 64; // Too many keys for the bins of one thread, which usually hold under 15.
+constexpr uint32_t CROWD = 64; // too many keys for the bins of one thread, which usually hold under 15
 
 // Returns how many keys this thread's bins hold.
 template <class Code>
 __device__ uint32_t turn_counts_into_starts(SortMemory<Code> &memory) {
     uint32_t total = 0;
 #pragma unroll
-    for (uint32_t i = 0; i < BIN_VECTORS; i++) {
+    for (uint32_t i = 0; i < BIN_VECTORS; i++)
         total += sum_of(memory.own_bins()[i]);
-    }
     uint32_t next = sum_of_earlier_threads(total);
 #pragma unroll
-    for (uint32_t i = 0; i < BIN_VECTORS; i++) {
+    for (uint32_t i = 0; i < BIN_VECTORS; i++)
         memory.own_bins()[i] = starts_of(memory.own_bins()[i], next);
-    }
     return total;
 }
 
@@ -30,30 +28,26 @@ __device__ bool order_by_bin(const Code (&keys)[SPAN<Code>], uint32_t count, Sor
                              Ruler<Code> ruler, BinOf bin_of) {
     for_each_batch<Code>(count, [&](uint32_t slot, uint32_t, uint32_t rows) {
 #pragma unroll
-        for (uint32_t i = 0; i < rows; i++) {
+        for (uint32_t i = 0; i < rows; i++)
             atomicAdd(&memory.bins[bin_of(slot + i, ruler)], 1);
-        }
     });
     __syncthreads();
     const uint32_t own_keys = turn_counts_into_starts(memory);
     const bool crowded = __syncthreads_or(own_keys > CROWD);
-    ruler.origin = opaque(ruler.origin); // Finding the bins again costs less than keeping them.
+    ruler.origin = opaque(ruler.origin); // finding the bins again costs less than keeping them
     for_each_batch<Code>(count, [&](uint32_t slot, uint32_t, uint32_t rows) {
         uint32_t places[LEAF_BATCH];
 #pragma unroll
-        for (uint32_t i = 0; i < rows; i++) {
+        for (uint32_t i = 0; i < rows; i++)
             places[i] = atomicAdd(&memory.bins[bin_of(slot + i, ruler)], 1);
-        }
 #pragma unroll
-        for (uint32_t i = 0; i < rows; i++) {
+        for (uint32_t i = 0; i < rows; i++)
             memory.sorted[places[i]] = keys[slot + i];
-        }
     });
     // The last warp's windows are filled up with the largest code.
 #pragma unroll 1
-    for (uint32_t i = count + threadIdx.x; i < round_up(count, WARP_SPAN<Code>); i += THREADS) {
+    for (uint32_t i = count + threadIdx.x; i < round_up(count, WARP_SPAN<Code>); i += THREADS)
         memory.sorted[i] = LAST_CODE<Code>;
-    }
     __syncthreads();
     return crowded;
 }
@@ -63,9 +57,8 @@ template <class Code>
 __device__ uint32_t place_in_bin(Code key, const Code *bin, uint32_t size, const Ruler<Code> &ruler) {
     // In a stable sort, a crowded bin mostly holds equal keys, which their indices tell apart.
     if constexpr (std::is_same_v<Code, WideCode>) {
-        if (upper_half(bin[0]) == upper_half(bin[size - 1])) {
+        if (upper_half(bin[0]) == upper_half(bin[size - 1]))
             return uint32_t(key >> 32);
-        }
     }
     return ruler.fraction(key);
 }
@@ -73,7 +66,7 @@ __device__ uint32_t place_in_bin(Code key, const Code *bin, uint32_t size, const
 // Counts again, after a first count that left crowded bins. Each old bin gets new bins in proportion to its keys.
 template <class Code>
 __device__ bool order_by_finer_bin(uint32_t count, const Ruler<Code> &ruler, SortMemory<Code> &memory) {
-    const uint32_t bins_per_key = (BINS << 16) / count; // In fixed point.
+    const uint32_t bins_per_key = (BINS << 16) / count; // in fixed point
     Code keys[SPAN<Code>] = {};
     uint32_t bins[SPAN<Code>] = {};
     for_each_batch<Code>(count, [&](uint32_t slot, uint32_t row, uint32_t rows) {

@@ -15,16 +15,14 @@ struct Window {
 
     __device__ void load(const Code *sorted) {
 #pragma unroll
-        for (uint32_t i = 0; i < SPAN<Code>; i++) {
+        for (uint32_t i = 0; i < SPAN<Code>; i++)
             keys[i] = sorted[threadIdx.x * SPAN<Code> + i];
-        }
     }
 
     __device__ void store(Code *sorted) const {
 #pragma unroll
-        for (uint32_t i = 0; i < SPAN<Code>; i++) {
+        for (uint32_t i = 0; i < SPAN<Code>; i++)
             sorted[threadIdx.x * SPAN<Code> + i] = keys[i];
-        }
     }
 
     // A round of odd-even transposition. Returns whether the window is now in order.
@@ -33,9 +31,8 @@ struct Window {
         order_pairs_from<1>();
         bool ordered = true;
 #pragma unroll
-        for (uint32_t i = 0; i + 1 < SPAN<Code>; i += 2) {
+        for (uint32_t i = 0; i + 1 < SPAN<Code>; i += 2)
             ordered &= !precedes(keys[i + 1], keys[i]);
-        }
         return ordered;
     }
 
@@ -100,9 +97,8 @@ __device__ bool exchange_neighbours(Code *sorted, uint32_t count) {
     const uint32_t warp_first = warp_index() * WARP_SPAN<Code>;
     bool ordered = warp_first >= count || exchange_within_warp(sorted);
     __syncthreads();
-    if (warp_first > 0 && warp_first < count) {
+    if (warp_first > 0 && warp_first < count)
         ordered &= mend_seam(sorted + warp_first);
-    }
     return __syncthreads_and(ordered);
 }
 

@@ -7,7 +7,7 @@ namespace gpuk::sample {
 
 constexpr uint32_t BIN_VECTORS = 3; // Of four bins, for each thread. Odd, against bank conflicts.
 constexpr uint32_t BINS = THREADS * BIN_VECTORS * 4;
-constexpr uint32_t LEAF_BATCH = 4; // Rows of 32 keys whose steps a warp interleaves.
+constexpr uint32_t LEAF_BATCH = 4; // rows of 32 keys whose steps a warp interleaves
 
 // The keys in the windows of one warp.
 template <class Code>
@@ -21,11 +21,11 @@ struct Range {
 
 template <class Code>
 struct SortMemory {
-    Range<Code> range; // That the bins cover.
+    Range<Code> range; // that the bins cover
     alignas(16) uint32_t bins[BINS];
     union {
-        RunMap<CAPACITY<Code>> map;    // While a leaf is gathered.
-        uint32_t slice_counts[LABELS]; // While a sample is tested.
+        RunMap<CAPACITY<Code>> map;    // while a leaf is gathered
+        uint32_t slice_counts[LABELS]; // while a sample is tested
         alignas(16) Code sorted[CAPACITY<Code>];
     };
 
@@ -33,9 +33,8 @@ struct SortMemory {
 
     __device__ void clear_bins() {
 #pragma unroll
-        for (uint32_t i = 0; i < BIN_VECTORS; i++) {
+        for (uint32_t i = 0; i < BIN_VECTORS; i++)
             own_bins()[i] = {};
-        }
     }
 };
 
@@ -48,13 +47,11 @@ __device__ void for_each_batch(uint32_t count, Visit visit) {
 #pragma unroll
     for (uint32_t slot = 0; slot < SPAN<Code> - 1; slot += LEAF_BATCH) {
         const uint32_t row = slot * WARPS + warp_index() * LEAF_BATCH;
-        if (row < whole_rows) {
+        if (row < whole_rows)
             visit(slot, row, LEAF_BATCH);
-        }
     }
-    if (whole_rows * WARP + threadIdx.x < count) {
+    if (whole_rows * WARP + threadIdx.x < count)
         visit(SPAN<Code> - 1, whole_rows + warp_index(), 1);
-    }
 }
 
 template <class Code>
@@ -74,14 +71,12 @@ __device__ Range<Code> range_of(const Code (&keys)[SPAN<Code>], uint32_t count) 
     Range<Code> range = {LAST_CODE<Code>, 0};
     for_each_batch<Code>(count, [&](uint32_t slot, uint32_t, uint32_t rows) {
 #pragma unroll
-        for (uint32_t i = slot; i < slot + rows; i++) {
+        for (uint32_t i = slot; i < slot + rows; i++)
             range = {lesser(range.low, keys[i]), greater(range.high, keys[i])};
-        }
     });
     range = range_over_warp(range);
-    if (lane_index() == 0) {
+    if (lane_index() == 0)
         of_warp[warp_index()] = range;
-    }
     __syncthreads();
     return range_over_warp(of_warp[lane_index() % WARPS]);
 }

@@ -17,7 +17,7 @@ __device__ void merge_round(Code *sorted, uint32_t count, uint32_t width) {
         first < count && middle < count && sorted[min(first + SPAN<Code>, middle) - 1] > sorted[max(first, middle)];
     Window<Code> window = {};
     if (changes) {
-        const uint32_t sum = first + middle; // Of the places of the two heads.
+        const uint32_t sum = first + middle; // of the places of the two heads
         uint32_t left = max(begin + end, sum) - end;
         for (uint32_t limit = min(first, middle); left < limit;) {
             const uint32_t probe = (left + limit) / 2;
@@ -39,9 +39,8 @@ __device__ void merge_round(Code *sorted, uint32_t count, uint32_t width) {
         }
     }
     __syncthreads();
-    if (changes) {
+    if (changes)
         window.store(sorted);
-    }
     __syncthreads();
 }
 
@@ -57,9 +56,8 @@ __device__ void merge_sort(Code *sorted, uint32_t count) {
     }
     __syncthreads();
     const bool has_seam = first > 0 && first < count;
-    for (uint32_t width = 1; __syncthreads_or(has_seam && sorted[first - 1] > sorted[first]); width *= 2) {
+    for (uint32_t width = 1; __syncthreads_or(has_seam && sorted[first - 1] > sorted[first]); width *= 2)
         merge_round(sorted, count, width);
-    }
 }
 
 } // namespace gpuk::sample

@@ -21,9 +21,8 @@ constexpr bool ALL_DIFFER = std::is_same_v<Code, WideCode>;
 template <class Code>
 __device__ bool try_sort_in_block(const Code (&keys)[SPAN<Code>], uint32_t count, Range<Code> range,
                                   SortMemory<Code> &memory) {
-    if (threadIdx.x == 0) {
+    if (threadIdx.x == 0)
         memory.range = range;
-    }
     auto ruler = Ruler<Code>::over(range.low, range.high, BINS);
     const bool exact = ruler.gives_each_code(1);
     // With bins to spare, equal keys spread over several, so that their atomics need not queue.
@@ -40,17 +39,15 @@ __device__ void sort_crowded(uint32_t count) {
     auto &memory = dynamic_shared<SortMemory<Code>>();
     const auto ruler = Ruler<Code>::over(memory.range.low, memory.range.high, BINS);
     const bool crowded = order_by_finer_bin(count, ruler, memory);
-    if ((crowded && ALL_DIFFER<Code>) || !exchange_neighbours(memory.sorted, count)) {
+    if ((crowded && ALL_DIFFER<Code>) || !exchange_neighbours(memory.sorted, count))
         merge_sort(memory.sorted, count);
-    }
 }
 
 template <class Code>
 __device__ void sort_in_block(const Code (&keys)[SPAN<Code>], uint32_t count, Range<Code> range,
                               SortMemory<Code> &memory) {
-    if (!try_sort_in_block(keys, count, range, memory)) {
+    if (!try_sort_in_block(keys, count, range, memory))
         sort_crowded<Code>(count);
-    }
 }
 
 } // namespace gpuk::sample

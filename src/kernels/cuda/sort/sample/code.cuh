@@ -75,7 +75,7 @@ __device__ Code from_lane(Code code, int lane) {
 
 // For memory that the kernel does not write.
 template <class Code>
-__device__ Code load_constant(const Code *code) {
+__device__ Code load_read_only(const Code *code) {
     if constexpr (sizeof(Code) <= 8) {
         return __ldg(code);
     } else {

@@ -6,7 +6,7 @@
 namespace gpuk::sample {
 
 template <class Code>
-constexpr int RESIDENT_LEAVES = sizeof(Code) == 4 && GPUK_AMPERE ? 3 : 2; // Turing holds only 1,024 threads.
+constexpr int RESIDENT_LEAVES = sizeof(Code) == 4 && GPUK_AMPERE ? 3 : 2; // Turing holds only 1,024 threads
 constexpr uint32_t LEAF_PREFETCH_BYTES = 4 << 20;
 
 // Sorts two pieces of `codes` together: the smaller keys go to the first, which is a whole one.
@@ -19,15 +19,13 @@ __device__ void sort_two_pieces(Code *codes, const Bucket<Code> &leaf, uint32_t 
     Code keys[SPAN<Code>] = {};
     for_each_batch<Code>(count, [&](uint32_t slot, uint32_t row, uint32_t rows) {
 #pragma unroll
-        for (uint32_t i = 0; i < rows; i++) {
+        for (uint32_t i = 0; i < rows; i++)
             keys[slot + i] = codes[place((row + i) * WARP + lane_index())];
-        }
     });
     memory.clear_bins();
     sort_in_block(keys, count, range_of(keys, count), memory);
-    for (uint32_t i = threadIdx.x; i < count; i += THREADS) {
+    for (uint32_t i = threadIdx.x; i < count; i += THREADS)
         codes[place(i)] = memory.sorted[i];
-    }
     __syncthreads();
 }
 
@@ -37,9 +35,8 @@ __device__ __noinline__ void sort_large_leaf(const Buckets<Code> &leaves, const 
     const Bucket<Code> leaf = leaves.table[blockIdx.x];
     Code *codes = room + leaf.begin;
     RunWalker walker(leaves.runs + leaf.first_run, leaf.run_count, threadIdx.x);
-    for (uint32_t i = threadIdx.x; i < leaf.size; i += THREADS) {
+    for (uint32_t i = threadIdx.x; i < leaf.size; i += THREADS)
         codes[i] = leaves.keys[walker.place_of(i)];
-    }
     __syncthreads();
 
     const uint32_t pieces = (leaf.size - 1) / (CAPACITY<Code> / 2) + 1;
@@ -47,9 +44,8 @@ __device__ __noinline__ void sort_large_leaf(const Buckets<Code> &leaves, const 
         for (uint32_t step = width; step > 0; step /= 2) {
             for (uint32_t piece = 0; piece < pieces; piece++) {
                 const uint32_t partner = piece ^ (step == width ? 2 * width - 1 : step);
-                if (piece < partner && partner < pieces) {
+                if (piece < partner && partner < pieces)
                     sort_two_pieces(codes, leaf, piece, partner, dynamic_shared<SortMemory<Code>>());
-                }
             }
         }
     }
@@ -65,9 +61,8 @@ __device__ void gather_leaf(Code (&keys)[SPAN<Code>], const Buckets<Code> &leave
     for_each_batch<Code>(leaf.size, [&](uint32_t slot, uint32_t row, uint32_t rows) {
         const Code *from = pinned(leaves.keys + (row * WARP + lane_index()));
 #pragma unroll
-        for (uint32_t i = 0; i < rows; i++) {
-            keys[slot + i] = load_constant(from + map.offset_in(row + i) + i * WARP);
-        }
+        for (uint32_t i = 0; i < rows; i++)
+            keys[slot + i] = load_read_only(from + map.offset_in(row + i) + i * WARP);
     });
 }
 
@@ -101,9 +96,8 @@ __launch_bounds__(THREADS, RESIDENT_LEAVES<Code>) void sort_leaves(const __grid_
         return;
     }
     // A parent's leaves gather from the place that they will fill, so a stretch further on serves a later parent.
-    if (threadIdx.x == THREADS - 1) {
-        prefetch_to_l2(leaves.keys, leaf.begin + LEAF_PREFETCH_BYTES / sizeof(Code), leaf.size, leaves.key_count);
-    }
+    if (threadIdx.x == THREADS - 1)
+        prefetch_stretch(leaves.keys, leaf.begin + LEAF_PREFETCH_BYTES / sizeof(Code), leaf.size, leaves.key_count);
     memory.clear_bins();
     Code keys[SPAN<Code>] = {};
     gather_leaf(keys, leaves, leaf, memory.map);
@@ -111,11 +105,10 @@ __launch_bounds__(THREADS, RESIDENT_LEAVES<Code>) void sort_leaves(const __grid_
     // The outermost leaves reach to the ends of all codes, which may be far from their keys.
     const bool outermost = leaf.low == 0 || leaf.high == LAST_CODE<Code>;
     const Range<Code> range = outermost ? range_of(keys, leaf.size) : Range<Code>{leaf.low, leaf.high};
-    if (try_sort_in_block(keys, leaf.size, range, memory)) {
+    if (try_sort_in_block(keys, leaf.size, range, memory))
         write_leaf<Code>(format, leaf.begin, leaf.size);
-    } else {
+    else
         finish_crowded_leaf<Code>(format, leaf.begin, leaf.size);
-    }
 }
 
 } // namespace gpuk::sample

@@ -1,16 +1,11 @@
 // How the caller's arrays become codes in the first pass, and are written from codes in the last.
+// Loads pass by the L1 cache, which may hold stale lines until follow_previous_kernel() returns.
 #pragma once
 
+#include "kernels/cuda/sort/global_memory.cuh"
 #include "kernels/cuda/sort/sample/steps.cuh"
 
 namespace gpuk::sample {
-
-// Passes by the L1 cache, which may hold stale lines until follow_previous_kernel() returns.
-template <class Bits>
-__device__ Bits load_from_l2(const Bits *bits) {
-    using Word = std::conditional_t<sizeof(Bits) == 4, unsigned, unsigned long long>;
-    return __ldcg(reinterpret_cast<const Word *>(bits));
-}
 
 // Keys alone: a key's code is as wide as the key.
 template <class Bits>
@@ -25,11 +20,11 @@ struct PlainKeys {
     __device__ bool keys_are_codes() const { return (order.negative_flip | order.reverse | order.offset) == 0; }
 
     __device__ void prefetch(uint32_t first, uint32_t count, uint32_t n) const {
-        prefetch_to_l2(keys, first, count, n);
+        prefetch_stretch(keys, first, count, n);
     }
 
     // Loading is apart from encoding, so that no load waits for the one before it.
-    __device__ Code load(size_t index) const { return load_from_l2(keys + index); }
+    __device__ Code load(size_t index) const { return load_past_l1(keys + index); }
     __device__ Code encode(Code loaded, uint32_t /*index*/) const { return order.encode(loaded); }
     __device__ void keep_lost_bits(Code /*loaded*/, uint32_t /*index*/) const {}
 
@@ -53,12 +48,12 @@ struct IndexedKeys {
 
     const uint64_t *keys;
     const uint32_t *values;
-    uint64_t *sorted; // Each output may be nullptr.
+    uint64_t *sorted; // each output may be nullptr
     uint32_t *sorted_values;
     uint64_t *ranks;
     uint64_t *indices;
     StableOrder<uint64_t> order;
-    uint32_t index_shift; // Spreads the indices over their 32 bits, so that runs of equal keys look even too.
+    uint32_t index_shift; // spreads the indices over their 32 bits, so that runs of equal keys look even too
 
     // Zeros and NaNs share codes, so their bits are fetched by index: from `keys`, or from here in a sort in place.
     uint64_t *kept_bits;
@@ -66,13 +61,13 @@ struct IndexedKeys {
     __device__ bool keys_are_codes() const { return false; }
 
     __device__ void prefetch(uint32_t first, uint32_t count, uint32_t n) const {
-        prefetch_to_l2(keys, first, count, n);
+        prefetch_stretch(keys, first, count, n);
         if (values)
-            prefetch_to_l2(values, first, count, n);
+            prefetch_stretch(values, first, count, n);
     }
 
     __device__ Code load(size_t index) const {
-        return join(load_from_l2(keys + index), values ? load_from_l2(values + index) : 0);
+        return join(load_past_l1(keys + index), values ? load_past_l1(values + index) : 0);
     }
 
     __device__ Code encode(Code loaded, uint32_t index) const {

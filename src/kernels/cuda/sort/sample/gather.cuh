@@ -14,17 +14,15 @@ __device__ inline const Run *narrow_down(const Run *runs, uint32_t count, uint32
 class RunWalker {
 public:
     __device__ RunWalker(const Run *runs, uint32_t count, uint32_t first_index) : at(runs) {
-        for (; count > 1; count -= count / 2) {
+        for (; count > 1; count -= count / 2)
             at = narrow_down(at, count, first_index);
-        }
         run = *at;
     }
 
     // With `further`, the place of a key that much later, as far as the same run goes.
     __device__ uint32_t place_of(uint32_t index, uint32_t further = 0) {
-        while (index >= run.end) {
+        while (index >= run.end)
             run = *++at;
-        }
         return min(index + further, run.end - 1) + run.offset;
     }
 
@@ -47,9 +45,8 @@ struct RunMap {
     // A barrier must come between this and build().
     __device__ void clear() {
         static_assert(MOST / WARP <= THREADS);
-        if (threadIdx.x < MOST / WARP) {
+        if (threadIdx.x < MOST / WARP)
             rows[threadIdx.x] = {};
-        }
     }
 
     // The whole block maps the bucket's keys first .. first + count - 1, which the given runs cover.
@@ -73,13 +70,11 @@ struct RunMap {
 
 private:
     __device__ void note_run(uint32_t run, uint32_t begin, uint32_t end) {
-        if (begin % WARP != 0) {
+        if (begin % WARP != 0)
             atomicOr(&rows[begin / WARP].marks, 1U << begin % WARP);
-        }
 #pragma unroll 1
-        for (uint32_t row = (begin + WARP - 1) / WARP; row * WARP < end; row++) {
+        for (uint32_t row = ceil_div(begin, WARP); row * WARP < end; row++)
             rows[row].first_run = run;
-        }
     }
 };
 

@@ -34,14 +34,14 @@ constexpr uint32_t SAMPLED_LEAF = CAPACITY<Code> / 2;
 
 // Consecutive keys that one tile holds for one bucket. Runs are never empty.
 struct alignas(8) Run {
-    uint32_t end;   // How many keys the bucket has in this run and those before it.
-    int32_t offset; // The bucket's key i, if it is in this run, lies at i + offset.
+    uint32_t end;   // how many keys the bucket has in this run and those before it
+    int32_t offset; // the bucket's key i, if it is in this run, lies at i + offset
 };
 
 // All keys from `low` to `high`. If those are equal, the keys were only counted, and there are no runs.
 template <class Code>
 struct alignas(16) Bucket {
-    uint32_t begin; // Where its keys belong in the sorted array.
+    uint32_t begin; // where its keys belong in the sorted array
     uint32_t size;
     uint32_t first_run;
     uint32_t run_count;
@@ -52,7 +52,7 @@ struct alignas(16) Bucket {
 // How one parent is split.
 template <class Code>
 struct alignas(16) Plan {
-    Code low;            // The parent's.
+    Code low;            // the parent's
     EvenCuts<Code> cuts; // Finds a key's child if `even`. Otherwise the children's bounds are searched.
     uint32_t even;
     uint32_t fan;
@@ -71,9 +71,9 @@ __device__ Code low_of(const Code *highs, uint32_t child, Code parent_low) {
 // A piece of a parent, for one block to regroup.
 struct alignas(16) Tile {
     uint32_t parent;
-    uint32_t first; // Its first key's number within the parent.
+    uint32_t first; // its first key's number within the parent
     uint32_t size;
-    uint32_t begin; // Where it is written.
+    uint32_t begin; // where it is written
     uint32_t first_run;
     uint32_t run_count;
 };
@@ -110,14 +110,14 @@ template <class Code>
 struct Level {
     Buckets<Code> parents;
     uint32_t tile_size;
-    uint32_t child_size; // The mean to aim for.
-    bool fills_leaves;   // Even slices are to be fewer and larger than that: EVEN_LEAF.
+    uint32_t child_size; // the mean to aim for
+    bool fills_leaves;   // even slices are to be fewer and larger than that: EVEN_LEAF
     uint32_t samples_per_child;
 
     Plan<Code> *plans;
     Tile *tiles;
     Code *highs;    // LABELS for each parent: its children's upper bounds,
-    Tally *tallies; // and their tallies.
+    Tally *tallies; // and their tallies
 
     Code *child_keys;
     Bucket<Code> *children;

@@ -9,7 +9,7 @@
 namespace gpuk::sample {
 
 constexpr uint32_t SAMPLES_PER_CHILD = 32;
-constexpr float UNEVEN_DEVIATIONS = 3; // How far from even a sample may look by chance.
+constexpr float UNEVEN_DEVIATIONS = 3; // how far from even a sample may look by chance
 
 // ---- Tiles
 
@@ -57,7 +57,7 @@ public:
 
 private:
     uint32_t seed;
-    uint32_t stretch; // As a fraction of the size, out of 2^32.
+    uint32_t stretch; // as a fraction of the size, out of 2^32
     uint32_t size;
 };
 
@@ -66,13 +66,11 @@ template <class Code, class Format>
 __device__ void sample_root(Code (&sample)[SPAN<Code>], uint32_t held, const Format &format, uint32_t n) {
     const RandomPlaces places(held * THREADS, n, clock64());
 #pragma unroll
-    for (uint32_t i = 0; i < SPAN<Code> - 1; i++) {
+    for (uint32_t i = 0; i < SPAN<Code> - 1; i++)
         sample[i] = i < held ? format.load(places[i * THREADS + threadIdx.x]) : 0;
-    }
 #pragma unroll
-    for (uint32_t i = 0; i < SPAN<Code> - 1; i++) {
+    for (uint32_t i = 0; i < SPAN<Code> - 1; i++)
         sample[i] = format.encode(sample[i], places[i * THREADS + threadIdx.x]);
-    }
 }
 
 // Deeper levels draw millions of keys, so each random read fetches a batch. Regrouping has parted keys that were
@@ -84,32 +82,26 @@ __device__ void sample_runs(Code (&sample)[SPAN<Code>], uint32_t held, const Buc
     const RandomPlaces places(batches * THREADS, parent.size, clock64());
     RunWalker walker(parents.runs + parent.first_run, parent.run_count, places[threadIdx.x * batches]);
 #pragma unroll
-    for (uint32_t i = 0; i < SPAN<Code> - 1; i++) {
-        if (i < held) {
+    for (uint32_t i = 0; i < SPAN<Code> - 1; i++)
+        if (i < held)
             sample[i] = parents.keys[walker.place_of(places[threadIdx.x * batches + i / LEAF_BATCH], i % LEAF_BATCH)];
-        }
-    }
 }
 
 // Pearson's chi-squared test: do even slices share the sample equally, but for chance?
 template <class Code>
 __device__ bool looks_even(const Code (&sample)[SPAN<Code>], uint32_t held, const EvenCuts<Code> &cuts, uint32_t slices,
                            uint32_t *counts) {
-    if (threadIdx.x < LABELS) {
+    if (threadIdx.x < LABELS)
         counts[threadIdx.x] = 0;
-    }
     __syncthreads();
 #pragma unroll
-    for (uint32_t i = 0; i < SPAN<Code>; i++) {
-        if (i < held) {
+    for (uint32_t i = 0; i < SPAN<Code>; i++)
+        if (i < held)
             atomicAdd(&counts[cuts.child_of(sample[i])], 1);
-        }
-    }
     __syncthreads();
     uint32_t squares = 0;
-    for (uint32_t slice = threadIdx.x % WARP; slice < slices; slice += WARP) {
+    for (uint32_t slice = lane_index(); slice < slices; slice += WARP)
         squares += counts[slice] * counts[slice];
-    }
     const auto samples = static_cast<float>(held * THREADS);
     const auto by_chance = static_cast<float>(slices);
     const float chi_squared = static_cast<float>(sum_over_warp(squares)) * by_chance / samples - samples;
@@ -146,11 +138,10 @@ __global__ __launch_bounds__(THREADS, 2) void plan_splits(const __grid_constant_
         const uint32_t held =
             min(ceil_div(level.samples_per_child * fan, THREADS * LEAF_BATCH) * LEAF_BATCH, SPAN<Code> - 1);
         Code sample[SPAN<Code>] = {};
-        if (level.parents.is_root()) {
+        if (level.parents.is_root())
             sample_root(sample, held, format, parent.size);
-        } else {
+        else
             sample_runs(sample, held, level.parents, parent);
-        }
         memory.clear_bins();
         const Range<Code> range = range_of(sample, held * THREADS);
 
@@ -172,12 +163,10 @@ __global__ __launch_bounds__(THREADS, 2) void plan_splits(const __grid_constant_
         level.highs[blockIdx.x * LABELS + child] = high;
         level.tallies[blockIdx.x * LABELS + child] = tally_of(inherits ? parent.size : 0, 0);
     }
-    if (child == 0) {
+    if (child == 0)
         level.plans[blockIdx.x] = plan;
-    }
-    if (!level.parents.is_root()) {
+    if (!level.parents.is_root())
         cut_into_tiles(level, parent, tiles);
-    }
 }
 
 } // namespace gpuk::sample

@@ -13,13 +13,13 @@ struct Ruler {
     Code high;
     Code stretch; // 2^zeros: a multiplication and an addition are one instruction, where a shift would need two.
     Code origin;
-    uint32_t zeros; // Leading zeros of high - low.
-    uint32_t scale; // Slices in 2^32 units of distance.
+    uint32_t zeros; // leading zeros of high - low
+    uint32_t scale; // slices in 2^32 units of distance
 
     __device__ static Ruler over(Code low, Code high, uint32_t slices) {
         const uint32_t zeros = leading_zeros((high - low) | 1);
-        const uint32_t length = top_word(~(~(high - low) << zeros)); // Up to the end of the last code.
-        constexpr float ROUND_DOWN = 1 - 0x1p-20F;                   // Outweighs the errors of float.
+        const uint32_t length = top_word(~(~(high - low) << zeros)); // up to the end of the last code
+        constexpr float ROUND_DOWN = 1 - 0x1p-20F;                   // outweighs the errors of float
         const float scale = __fdividef(float(slices) * (0x1p32F * ROUND_DOWN), float(length));
         const Code stretch = pinned(Code{1} << zeros);
         return {low, high, stretch, pinned(0 - low * stretch), zeros, uint32_t(scale)};

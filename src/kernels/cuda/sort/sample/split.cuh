@@ -7,24 +7,22 @@
 
 namespace gpuk::sample {
 
-constexpr uint32_t DROPPED = 1U << 30; // A place beyond any tile.
+constexpr uint32_t DROPPED = 1U << 30; // a place beyond any tile
 
 template <class Code>
 __device__ uint32_t own_count(SplitMemory<Code> &memory) {
     uint32_t count = 0;
 #pragma unroll
-    for (uint32_t i = 0; i < SplitMemory<Code>::OWN_VECTORS; i++) {
+    for (uint32_t i = 0; i < SplitMemory<Code>::OWN_VECTORS; i++)
         count += sum_of(memory.own_counters(i));
-    }
     return count;
 }
 
 template <class Code>
 __device__ void start_own_counters(SplitMemory<Code> &memory, uint32_t next) {
 #pragma unroll
-    for (uint32_t i = 0; i < SplitMemory<Code>::OWN_VECTORS; i++) {
+    for (uint32_t i = 0; i < SplitMemory<Code>::OWN_VECTORS; i++)
         memory.own_counters(i) = starts_of(memory.own_counters(i), next);
-    }
 }
 
 template <class Code>
@@ -32,20 +30,16 @@ __device__ void stage_by_child(const Hand<Code> &hand, uint32_t size, SplitMemor
     const uint32_t column = memory.own_column();
 #pragma unroll
     for (uint32_t first = 0; first < Hand<Code>::ITEMS; first += BATCH) {
-        if (first * THREADS >= size) {
+        if (first * THREADS >= size)
             break;
-        }
         uint32_t places[BATCH];
 #pragma unroll
-        for (uint32_t i = 0; i < BATCH; i++) {
+        for (uint32_t i = 0; i < BATCH; i++)
             places[i] = atomicAdd(memory.counter(hand.label(first + i), column), 1);
-        }
 #pragma unroll
-        for (uint32_t i = 0; i < BATCH; i++) {
-            if (places[i] < DROPPED) {
+        for (uint32_t i = 0; i < BATCH; i++)
+            if (places[i] < DROPPED)
                 memory.stage[places[i]] = hand.keys[first + i];
-            }
-        }
     }
 }
 
@@ -53,9 +47,8 @@ __device__ void stage_by_child(const Hand<Code> &hand, uint32_t size, SplitMemor
 template <class Code>
 __device__ void stage_unchanged(const Hand<Code> &hand, Code *stage) {
 #pragma unroll
-    for (uint32_t i = 0; i < Hand<Code>::ITEMS; i++) {
+    for (uint32_t i = 0; i < Hand<Code>::ITEMS; i++)
         stage[i * THREADS + threadIdx.x] = hand.keys[i];
-    }
 }
 
 // A tile's keys of one child.
@@ -71,14 +64,12 @@ __device__ Group regroup(const Hand<Code> &hand, uint32_t size, bool kept, Split
     const uint32_t count = half + __shfl_xor_sync(ALL_LANES, half, 1);
     const uint32_t start = sum_of_earlier_threads(kept ? half : 0);
     start_own_counters(memory, kept ? start : DROPPED);
-    if (threadIdx.x == THREADS - 1) {
-        memory.staged = start; // The last label is never kept.
-    }
-    if (__syncthreads_or(kept && count == size)) {
+    if (threadIdx.x == THREADS - 1)
+        memory.staged = start; // the last label is never kept
+    if (__syncthreads_or(kept && count == size))
         stage_unchanged(hand, memory.stage);
-    } else if (memory.staged > 0) {
+    else if (memory.staged > 0)
         stage_by_child(hand, size, memory);
-    }
     return {start, count};
 }
 
@@ -98,13 +89,11 @@ __global__ __launch_bounds__(THREADS, 2) void split_tiles(const __grid_constant_
                                                           const __grid_constant__ Format format) {
     auto &memory = dynamic_shared<SplitMemory<Code>>();
     // The root's keys are older than the plan, so they can be read while it is made.
-    if (!level.parents.is_root()) {
+    if (!level.parents.is_root())
         follow_previous_kernel();
-    }
     const Tile tile = tile_of_block(level);
-    if (tile.size == 0) {
+    if (tile.size == 0)
         return;
-    }
     memory.clear_counters();
     Hand<Code> hand;
     if (level.parents.is_root()) {
@@ -120,9 +109,8 @@ __global__ __launch_bounds__(THREADS, 2) void split_tiles(const __grid_constant_
     const uint32_t child = threadIdx.x / 2;
     const bool kept = low_of(highs, child, plan.low) != highs[child];
     const uint32_t depth = load_plan(plan, highs, memory);
-    if (level.parents.is_root() && !format.keys_are_codes()) {
+    if (level.parents.is_root() && !format.keys_are_codes())
         encode_root_tile(hand, format, tile);
-    }
     __syncthreads();
     label_and_count(hand, tile.size, depth, memory);
     __syncthreads();
@@ -131,9 +119,8 @@ __global__ __launch_bounds__(THREADS, 2) void split_tiles(const __grid_constant_
     __syncthreads();
     Code *to = level.child_keys + tile.begin;
     for_each_in_lines(place_in_line(to), memory.staged, [&](uint32_t i) { to[i] = memory.stage[i]; });
-    if (threadIdx.x % 2 == 0 && child < MAX_FAN && group.count > 0) {
+    if (threadIdx.x % 2 == 0 && child < MAX_FAN && group.count > 0)
         append_run(level, tile, child, group, kept);
-    }
 }
 
 } // namespace gpuk::sample

@@ -10,15 +10,15 @@ namespace gpuk::sample {
 template <class Code>
 constexpr uint32_t COPIES = sizeof(Code) == 4 ? 16 : 8;
 constexpr uint32_t TILE_PREFETCH_BYTES = 2 << 20;
-constexpr uint32_t BATCH = 8; // Keys whose steps a thread interleaves, to hide their latency.
+constexpr uint32_t BATCH = 8; // keys whose steps a thread interleaves, to hide their latency
 static_assert(THREADS == 2 * LABELS, "two threads add up each child's counters");
 
 template <class Code>
 struct SplitMemory {
     alignas(16) uint32_t counters[LABELS * COPIES<Code>];
-    uint32_t staged; // How many keys are in `stage`.
+    uint32_t staged; // how many keys are in `stage`
     EvenCuts<Code> cuts;
-    Code tree[LABELS]; // The children's bounds by depth, from index 1, so that searches seldom meet in a bank.
+    Code tree[LABELS]; // the children's bounds by depth, from index 1, so that searches seldom meet in a bank
     union {
         RunMap<MAX_TILE<Code>> map;
         alignas(16) Code stage[MAX_TILE<Code>];
@@ -40,9 +40,8 @@ struct SplitMemory {
 
     __device__ void clear_counters() {
 #pragma unroll
-        for (uint32_t i = 0; i < OWN_VECTORS; i++) {
+        for (uint32_t i = 0; i < OWN_VECTORS; i++)
             own_counters(i) = {};
-        }
     }
 };
 
@@ -58,9 +57,8 @@ struct Hand {
 
 template <class Code>
 __device__ Tile tile_of_block(const Level<Code> &level) {
-    if (!level.parents.is_root()) {
+    if (!level.parents.is_root())
         return level.tiles[blockIdx.x];
-    }
     const uint32_t first = blockIdx.x * level.tile_size;
     return {0, first, min(level.parents.key_count - first, level.tile_size), first, 0, 0};
 }
@@ -72,14 +70,12 @@ __device__ void fill_hand(Hand<Code> &hand, uint32_t size, Read read) {
     for (uint32_t first = 0; first < Hand<Code>::ITEMS; first += BATCH) {
         if ((first + BATCH) * THREADS <= size) {
 #pragma unroll
-            for (uint32_t i = first; i < first + BATCH; i++) {
+            for (uint32_t i = first; i < first + BATCH; i++)
                 hand.keys[i] = read(i);
-            }
         } else {
 #pragma unroll
-            for (uint32_t i = first; i < first + BATCH; i++) {
+            for (uint32_t i = first; i < first + BATCH; i++)
                 hand.keys[i] = i < held_of(size) ? read(i) : 0;
-            }
         }
     }
 }
@@ -92,15 +88,14 @@ __device__ void gather_tile(Hand<Code> &hand, const Buckets<Code> &parents, cons
     memory.map.build(parents.runs + tile.first_run, tile.run_count, tile.first, tile.size);
     const Code *from = pinned(parents.keys + threadIdx.x);
     fill_hand(hand, tile.size, [&](uint32_t i) {
-        return load_constant(from + memory.map.offset_in(i * WARPS + warp_index()) + i * THREADS);
+        return load_read_only(from + memory.map.offset_in(i * WARPS + warp_index()) + i * THREADS);
     });
 }
 
 template <class Code, class Format>
 __device__ void load_root_tile(Hand<Code> &hand, const Format &format, const Tile &tile, uint32_t n) {
-    if (threadIdx.x == 0) {
+    if (threadIdx.x == 0)
         format.prefetch(tile.first + TILE_PREFETCH_BYTES / sizeof(Code), tile.size, n);
-    }
     const size_t first = tile.first + threadIdx.x;
     fill_hand(hand, tile.size, [&](uint32_t i) { return format.load(first + i * THREADS); });
 }
@@ -110,9 +105,8 @@ __device__ void encode_root_tile(Hand<Code> &hand, const Format &format, const T
 #pragma unroll
     for (uint32_t i = 0; i < Hand<Code>::ITEMS; i++) {
         const uint32_t index = tile.first + i * THREADS + threadIdx.x;
-        if (i < held_of(tile.size)) {
+        if (i < held_of(tile.size))
             format.keep_lost_bits(hand.keys[i], index);
-        }
         hand.keys[i] = format.encode(hand.keys[i], index);
     }
 }

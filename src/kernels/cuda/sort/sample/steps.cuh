@@ -32,13 +32,12 @@ __device__ inline uint32_t sum_over_warp(uint32_t value) {
 #endif
 }
 
-// A barrier must come between two calls.
+// block_exclusive_sum() without the total, which saves its second scan. A barrier must come between two calls.
 __device__ inline uint32_t sum_of_earlier_threads(uint32_t value) {
     __shared__ uint32_t warp_totals[WARPS];
     const uint32_t through_me = warp_inclusive_sum(value);
-    if (lane_index() == WARP - 1) {
+    if (lane_index() == WARP - 1)
         warp_totals[warp_index()] = through_me;
-    }
     __syncthreads();
     return through_me - value + sum_over_warp(lane_index() < warp_index() ? warp_totals[lane_index()] : 0);
 }
@@ -64,15 +63,14 @@ __device__ uint32_t place_in_line(const Code *key) {
 template <class Visit>
 __device__ void for_each_in_lines(uint32_t lead, uint32_t count, Visit visit) {
 #pragma unroll 4
-    for (uint32_t i = (threadIdx.x - lead % WARP) % THREADS; i < count; i += THREADS) {
+    for (uint32_t i = (threadIdx.x - lead % WARP) % THREADS; i < count; i += THREADS)
         visit(i);
-    }
 }
 
 // Asks for part of an array of n that a later block will read. `first` is at least a pack from the start.
 template <class T>
-__device__ void prefetch_to_l2([[maybe_unused]] const T *array, [[maybe_unused]] uint32_t first,
-                               [[maybe_unused]] uint32_t count, [[maybe_unused]] uint32_t n) {
+__device__ void prefetch_stretch([[maybe_unused]] const T *array, [[maybe_unused]] uint32_t first,
+                                 [[maybe_unused]] uint32_t count, [[maybe_unused]] uint32_t n) {
 #if GPUK_HOPPER
     if (first + count <= n && count >= Pack<T>::SIZE) {
         const uint32_t past_pack = place_in_line(array + first) % Pack<T>::SIZE;
