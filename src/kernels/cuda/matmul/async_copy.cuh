@@ -28,6 +28,13 @@ __device__ __forceinline__ void copy_16_bytes_async(void *to, const void *from, 
 #endif
 }
 
+// Emits nothing, but hides how a pointer moves on. The compiler would otherwise keep every multiple of its step in
+// registers.
+template <class T>
+__device__ __forceinline__ void hide_from_compiler(const T *&pointer) {
+    asm volatile("" : "+l"(pointer));
+}
+
 // Closes a group: the copies that this thread has started since the last one.
 __device__ __forceinline__ void commit_copies() {
 #if GPUK_AMPERE

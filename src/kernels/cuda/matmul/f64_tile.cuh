@@ -9,8 +9,8 @@ namespace gpuk::matmul {
 template <int TILE_ROWS, int TILE_COLUMNS, int TILE_DEPTH, int RING = 3>
 class F64Tile {
     using Warp = WarpSums<double, TILE_ROWS, TILE_COLUMNS>;
-    // With one piece, each mma needs the result of the one just before. Built by CUDA 13.0, such a tile now and again
-    // mixes up its sums on an H100, apparently because that wait is missing where the loop over k turns.
+    // With one piece, each mma needs the result of the one just before. CUDA 13.0 has compiled such a tile without that
+    // wait where the loop over k turns, and an H100 then now and again mixes up the sums within a piece.
     static_assert(Warp::DOWN * Warp::ACROSS >= 4, "keep several independent mma between two that share their sums");
 
 public:
@@ -43,8 +43,8 @@ public:
     __device__ __forceinline__ Fragment read(const Stage &stage, int step) const {
         // Of each 8 of k, one step takes the even and the next the odd: then no two lanes read the same bank.
         const int k = step / 2 * 8 + threadIdx.x % 4 * 2 + step % 2;
-        const double *rows = &stage.a.at[k][sums.first_row + threadIdx.x % 32 / 4];
-        const double *columns = &stage.b.at[k][sums.first_column + threadIdx.x % 32 / 4];
+        const double *rows = &stage.a.at[k][sums.first_row + threadIdx.x % WARP / 4];
+        const double *columns = &stage.b.at[k][sums.first_column + threadIdx.x % WARP / 4];
         Fragment fragment;
 #pragma unroll
         for (int i = 0; i < Warp::DOWN; i++) {

@@ -13,12 +13,11 @@ namespace gpuk::matmul::hopper {
 
 constexpr int ROWS = 128;
 constexpr int RING_BYTES = 192 << 10;
-constexpr int PAIR = 2;
 
 constexpr int BOX_BYTES = BOX * BOX * 2;
 constexpr int BOXES_OF_A = ROWS / BOX;
 constexpr int CONSUMER_WARPS = ROWS / WARP_ROWS;
-constexpr int THREADS = 32 * CONSUMER_WARPS + WARPGROUP_THREADS;
+constexpr int THREADS = WARP * CONSUMER_WARPS + WARPGROUP_THREADS;
 
 template <int COLUMNS>
 struct Storage {
@@ -83,8 +82,8 @@ __device__ __forceinline__ void produce(const Job<T> &job, Storage<COLUMNS> &sto
 
 // Both producers of the pair write into a stage, so both must hear that it is free.
 __device__ __forceinline__ void release(Barrier &empty) {
-    if (threadIdx.x % 32 < PAIR)
-        arrive_in_block(empty, threadIdx.x % 32);
+    if (threadIdx.x % WARP < PAIR)
+        arrive_in_block(empty, threadIdx.x % WARP);
 }
 
 template <class T, bool A_ALONG_K, bool B_ALONG_K, int COLUMNS>
@@ -154,13 +153,13 @@ __global__ void __launch_bounds__(THREADS, 1) multiply_pairs_of_tiles(const __gr
     wait_for_previous_kernel();
 
     // The shuffle tells the compiler that a whole warp has the same value.
-    const int warp = __shfl_sync(~0U, threadIdx.x / 32, 0);
+    const int warp = __shfl_sync(ALL_LANES, threadIdx.x / WARP, 0);
     if (warp >= CONSUMER_WARPS) {
-        shrink_registers_to<40>();
-        if (threadIdx.x == 32 * CONSUMER_WARPS)
+        shrink_registers_to<PRODUCER_REGISTERS>();
+        if (threadIdx.x == WARP * CONSUMER_WARPS)
             produce(job, storage);
     } else {
-        grow_registers_to<232>();
+        grow_registers_to<CONSUMER_REGISTERS>();
         consume(job, storage, warp);
     }
     __syncwarp();

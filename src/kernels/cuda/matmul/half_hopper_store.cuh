@@ -5,6 +5,7 @@
 #include <cuda/std/bit>
 
 #include "kernels/cuda/common/tensor_map.cuh"
+#include "kernels/cuda/common/warp.cuh"
 #include "kernels/cuda/matmul/mma.cuh"
 #include "kernels/cuda/matmul/operands.cuh"
 
@@ -13,7 +14,7 @@ namespace gpuk::matmul::hopper {
 // The copy engine moves boxes 64 elements wide: the 128 bytes of a swizzled row.
 constexpr int BOX = 64;
 constexpr int WARP_ROWS = 16;
-constexpr int SUMS_PER_BOX = WARP_ROWS * BOX / 32; // for each lane
+constexpr int SUMS_PER_BOX = WARP_ROWS * BOX / WARP; // for each lane
 constexpr int STORE_BUFFERS = 2;
 
 union Outbox {
@@ -38,7 +39,7 @@ __device__ __forceinline__ uint32_t round_pair(float low, float high) {
 template <class T, int SUMS>
 __device__ __forceinline__ void store_by_map(const float (&sums)[SUMS], float alpha, const TensorMap &map,
                                              Corner corner, Outbox &outbox) {
-    const int lane = threadIdx.x % 32;
+    const int lane = lane_index();
 #pragma unroll
     for (int box = 0; box < SUMS / SUMS_PER_BOX; box++) {
         auto &buffer = outbox.rounded[box % STORE_BUFFERS];
@@ -67,7 +68,7 @@ __device__ __forceinline__ void store_by_map(const float (&sums)[SUMS], float al
 template <class T, int SUMS>
 __device__ __forceinline__ void store_by_threads(const float (&sums)[SUMS], const Product<T> &product, Corner corner,
                                                  Outbox &outbox) {
-    const int lane = threadIdx.x % 32;
+    const int lane = lane_index();
     const auto slot = [&](int row, int column) -> float & { return outbox.sums[row][column ^ (row % 4 * 8)]; };
 #pragma unroll
     for (int box = 0; box < SUMS / SUMS_PER_BOX; box++) {
@@ -81,7 +82,7 @@ __device__ __forceinline__ void store_by_threads(const float (&sums)[SUMS], cons
         const int first_column = corner.column + box * BOX;
         const int columns = min(BOX, static_cast<int>(product.b.lines) - first_column);
 #pragma unroll 1
-        for (int column = lane; column < columns; column += 32) {
+        for (int column = lane; column < columns; column += WARP) {
             float run[WARP_ROWS];
 #pragma unroll
             for (int row = 0; row < WARP_ROWS; row++)

@@ -55,7 +55,7 @@ public:
         rows_left = (k_is_contiguous ? lines : range.depth) - row;
         columns_left = (k_is_contiguous ? range.depth : lines) - column;
 
-        const int lane = threadIdx.x % 32;
+        const int lane = lane_index();
         const int line = lane / 8 % 2 * 8;
         const int k = lane / 16 * 8;
         lane_row = lane % 8 * pitch + (k_is_contiguous ? line * pitch + k : k * pitch + line);

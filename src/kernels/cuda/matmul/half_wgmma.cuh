@@ -32,7 +32,7 @@ namespace gpuk {
                  : "l"(a), "l"(b), "r"(int(add)), "n"(A_ALONG_K ? 0 : 1), "n"(B_ALONG_K ? 0 : 1))
 
 // sums = A B, plus the old sums if `add`. ALONG_K says that an operand's rows in shared memory run along k.
-template <class T, bool A_ALONG_K, bool B_ALONG_K>
+template <class T, bool A_ALONG_K = true, bool B_ALONG_K = true>
 __device__ __forceinline__ void wgmma_16_bit(float (&sums)[64], uint64_t a, uint64_t b, bool add) {
     if constexpr (std::is_same_v<T, __half>)
         GPUK_WGMMA_128("f16.f16");
@@ -40,7 +40,7 @@ __device__ __forceinline__ void wgmma_16_bit(float (&sums)[64], uint64_t a, uint
         GPUK_WGMMA_128("bf16.bf16");
 }
 
-template <class T, bool A_ALONG_K, bool B_ALONG_K>
+template <class T, bool A_ALONG_K = true, bool B_ALONG_K = true>
 __device__ __forceinline__ void wgmma_16_bit(float (&sums)[128], uint64_t a, uint64_t b, bool add) {
     if constexpr (std::is_same_v<T, __half>)
         GPUK_WGMMA_256("f16.f16");

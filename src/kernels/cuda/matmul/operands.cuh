@@ -12,6 +12,8 @@
 
 namespace gpuk::matmul {
 
+constexpr size_t MAX_GRID_BATCH = 65535; // the matrices of a batch lie along a grid's y or z, which end there
+
 // The type in which products of T are added up.
 template <class T>
 using SumOf = std::conditional_t<std::is_same_v<T, double>, double, float>;

@@ -93,7 +93,7 @@ private:
             else
                 copy_16_bytes_async(to, from, i < rows_left ? values * int(sizeof(float)) : 0);
             from += ROW_STEP * pitch;
-            asm volatile("" : "+l"(from)); // or the compiler keeps every multiple of the pitch in registers
+            hide_from_compiler(from);
         }
     }
 

@@ -43,6 +43,7 @@ struct Slices {
     }
 
     // Called by the whole block once it has left its sums. True in the last block of the piece to get here.
+    // The barriers extend thread 0's fences to the whole block: the first publishes its sums, the second the others'.
     __device__ bool arrive_last() const {
         __syncthreads();
         bool last = false;

@@ -13,8 +13,7 @@ namespace gpuk::matmul {
 namespace {
 
 constexpr size_t MAX_SCRATCH_BYTES = size_t{640} << 20;
-constexpr size_t MAX_PANEL_DEPTH = 8192; // as much as one cluster of the packing kernel holds
-constexpr size_t MAX_PANEL_BATCH = 65535;
+constexpr size_t MAX_PANEL_DEPTH = 8192;  // as much as one cluster of the packing kernel holds
 constexpr double NARROW_TILE_COST = 0.56; // the time of a tile of one patch, over that of a tile of two
 
 // The sides of the largest panel, and how it is tiled.
@@ -47,7 +46,7 @@ int choose_groups(const Device &device, const Plan &plan) {
 
 Plan plan_panels(const Device &device, const Product<float> &product, bool fast) {
     constexpr size_t MAX_SIDE = size_t{1} << 24; // keeps the sizes below from overflowing
-    Plan plan = {std::min(product.batch, MAX_PANEL_BATCH),
+    Plan plan = {std::min(product.batch, MAX_GRID_BATCH),
                  std::min(product.a.lines, MAX_SIDE),
                  std::min(product.b.lines, MAX_SIDE),
                  round_up(ceil_div(product.k, ceil_div(product.k, MAX_PANEL_DEPTH)), K_MULTIPLE),

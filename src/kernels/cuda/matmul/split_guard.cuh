@@ -78,18 +78,16 @@ __device__ __forceinline__ void guard(const SplitProduct &product, Spot corner, 
     uint64_t doubts = roots.any_wide() ? find_doubts(product, first, roots, sums) : 0;
     if (any_in_warpgroup(__popcll(doubts) > 1)) {
         doubts = ~uint64_t{0};
-        if (threadIdx.x % PATCH_THREADS == 0) {
+        if (threadIdx.x % PATCH_THREADS == 0)
             product.doubted_patches.add(corner);
-        }
     } else if (doubts != 0) {
         const int i = __ffsll(static_cast<long long>(doubts)) - 1;
         product.doubted_elements.add({first.batch, first.row + row_of_sum(i), first.column + column_of_sum(i)});
     }
     if (doubts != 0) {
 #pragma unroll
-        for (int i = 0; i < THREAD_SUMS; i++) {
+        for (int i = 0; i < THREAD_SUMS; i++)
             sums[i] = (doubts >> i & 1) != 0 ? 0.0F : sums[i];
-        }
     }
 }
 

@@ -62,18 +62,16 @@ __device__ __forceinline__ void multiply_stage(const MmaStage &stage, MmaSums &s
         a_hi.multiply(b_lo, cross[j]);
         a_lo.multiply(b_hi, cross[j]);
 #pragma unroll
-        for (int i = 0; i < 4; i++) {
+        for (int i = 0; i < 4; i++)
             sums[j][i] += part[i];
-        }
     }
 }
 
 template <int PIECES>
 __device__ __forceinline__ void copy_pieces(uint4 (&to)[PIECES], const uint4 *from) {
 #pragma unroll
-    for (int i = 0; i < PIECES; i += MMA_THREADS) {
+    for (int i = 0; i < PIECES; i += MMA_THREADS)
         copy_16_bytes_async(to + i + threadIdx.x, from + i + threadIdx.x, 16);
-    }
 }
 
 #endif
@@ -98,9 +96,8 @@ __global__ void __launch_bounds__(MMA_THREADS, 1) multiply_halves_mma(const __gr
         commit_copies();
     };
 
-    for (int step = 0; step < MMA_STAGES - 1; step++) {
+    for (int step = 0; step < MMA_STAGES - 1; step++)
         start_copy(step);
-    }
     MmaSums heavy = {};
     MmaSums cross = {};
     for (int step = 0; step < product.steps; step++) {
@@ -111,9 +108,8 @@ __global__ void __launch_bounds__(MMA_THREADS, 1) multiply_halves_mma(const __gr
     }
     float sums[THREAD_SUMS];
 #pragma unroll
-    for (int i = 0; i < THREAD_SUMS; i++) {
+    for (int i = 0; i < THREAD_SUMS; i++)
         sums[i] = fmaf(cross[i / 4][i % 4], 1 / LO_SCALE, heavy[i / 4][i % 4]);
-    }
     corner.row += threadIdx.x / PATCH_THREADS * PATCH_ROWS;
     __syncthreads(); // the buffers take the ring's place
     finish_patch(product, corner, sums, reinterpret_cast<SumBuffer *>(stage_memory)[warp_index()]);

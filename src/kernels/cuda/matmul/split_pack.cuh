@@ -74,9 +74,8 @@ __device__ inline Octet load_octet(const float *from, size_t stride, int count, 
         return octet;
     }
 #pragma unroll
-    for (int i = 0; i < 8; i++, from += stride) {
+    for (int i = 0; i < 8; i++, from += stride)
         octet.at[i] = i < count ? __ldg(from) : 0.0F;
-    }
     return octet;
 }
 
@@ -96,9 +95,8 @@ __device__ inline void store_halves(const Packed &packed, int line, int k, const
     uint4 *step = packed.pieces + k / ROW_DEPTH * packed.pieces_per_step();
     const int piece = k % ROW_DEPTH / 8;
     step[swizzled(line, piece)] = *reinterpret_cast<const uint4 *>(hi);
-    if (!FAST) {
+    if (!FAST)
         step[swizzled(line, LO_PIECE + piece)] = *reinterpret_cast<const uint4 *>(lo);
-    }
 }
 
 // Returns the range of a whole line to each thread that holds a part of it. `slot` is the line's, and starts
@@ -111,9 +109,8 @@ __device__ inline Range agree_on_range(Range mine, Range *slot, int blocks) {
     }
 #if GPUK_HOPPER
     cluster_sync();
-    for (int block = threadIdx.x % 4; block < blocks; block += 4) {
+    for (int block = threadIdx.x % 4; block < blocks; block += 4)
         mine.include(*static_cast<const Range *>(__cluster_map_shared_rank(slot, block)));
-    }
     mine.share_in_quad();
     cluster_arrive(); // the shuffles have waited for those reads
     return mine;
@@ -130,9 +127,8 @@ __global__ void __launch_bounds__(PACK_THREADS, 2)
     constexpr int OCTET_STEP = pack_depth(LINES) / PACK_OCTETS;
     __shared__ uint2 range_memory[LINES];
     auto *ranges = reinterpret_cast<Range *>(range_memory);
-    if (threadIdx.x < LINES) {
+    if (threadIdx.x < LINES)
         ranges[threadIdx.x] = Range{};
-    }
     __syncthreads();
     wait_for_previous_kernel();
     let_next_kernel_start();
@@ -171,12 +167,10 @@ __global__ void __launch_bounds__(PACK_THREADS, 2)
     for (;; round_start += round_depth) {
         load(round_start);
 #pragma unroll
-        for (int i = 0; i < PACK_OCTETS * 8; i++) {
+        for (int i = 0; i < PACK_OCTETS * 8; i++)
             range.include(held[i / 8].at[i % 8]);
-        }
-        if (round_start + round_depth >= padded_length) {
+        if (round_start + round_depth >= padded_length)
             break;
-        }
     }
     range = agree_on_range(range, &ranges[slot], blocks);
     if (first_k == 0) {
@@ -190,14 +184,12 @@ __global__ void __launch_bounds__(PACK_THREADS, 2)
 #pragma unroll
         for (int i = 0; i < PACK_OCTETS; i++) {
             const int k = round_start + first_k + i * OCTET_STEP;
-            if (k < padded_length) {
+            if (k < padded_length)
                 store_halves<FAST>(packed, stacked_line, k, held[i], scale);
-            }
         }
         round_start -= round_depth;
-        if (round_start < 0) {
+        if (round_start < 0)
             break;
-        }
     }
 #if GPUK_HOPPER
     cluster_wait(); // other blocks may still be reading this one's ranges

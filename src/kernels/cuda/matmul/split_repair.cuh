@@ -16,9 +16,8 @@ __device__ inline void repair_element(const Product<float> &product, Spot spot) 
     const float *column = product.b.at(spot.batch, spot.column, 0);
     float sum[1] = {};
 #pragma unroll 16
-    for (int k = lane; k < int(product.k); k += 32) {
+    for (int k = lane; k < int(product.k); k += WARP)
         sum[0] = fmaf(__ldg(row + k * product.a.k_stride), __ldg(column + k * product.b.k_stride), sum[0]);
-    }
     sum[0] = warp_sum(sum[0]);
     product.c.store(spot.batch, spot.row, spot.column, 1, lane == 0 ? 1 : 0, sum);
 }
@@ -37,18 +36,16 @@ __device__ inline void repair_patch(const Product<float> &product, Spot corner, 
 // C already holds beta C at the listed places, so `product` comes with a beta of 1, or of 0 if it was 0.
 __global__ void __launch_bounds__(TILE_THREADS, REPAIR_BLOCKS_PER_SM)
     repair_doubts(const Product<float> product, const SpotList elements, const SpotList patches) {
-    constexpr int WARPS = TILE_THREADS / 32;
+    constexpr int WARPS = TILE_THREADS / WARP;
     __shared__ TileStorage<RepairTile> storage;
     wait_for_previous_kernel();
     let_next_kernel_start();
     const unsigned element_count = *elements.count;
     const unsigned patch_count = *patches.count;
-    for (unsigned i = threadIdx.x / 32 * gridDim.x + blockIdx.x; i < element_count; i += WARPS * gridDim.x) {
+    for (unsigned i = warp_index() * gridDim.x + blockIdx.x; i < element_count; i += WARPS * gridDim.x)
         repair_element(product, elements.spots[i]);
-    }
-    for (unsigned i = blockIdx.x; i < patch_count; i += gridDim.x) {
+    for (unsigned i = blockIdx.x; i < patch_count; i += gridDim.x)
         repair_patch(product, patches.spots[i], storage);
-    }
 }
 
 } // namespace gpuk::matmul

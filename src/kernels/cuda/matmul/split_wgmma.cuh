@@ -7,14 +7,10 @@
 #pragma once
 
 #include "kernels/cuda/common/cluster.cuh"
+#include "kernels/cuda/matmul/half_wgmma.cuh"
 #include "kernels/cuda/matmul/split_guard.cuh"
-#include "kernels/cuda/matmul/wgmma.cuh"
 
 namespace gpuk::matmul {
-
-constexpr int PAIR = 2;
-constexpr int PRODUCER_REGISTERS = 40;
-constexpr int CONSUMER_REGISTERS = 232;
 
 template <int GROUPS>
 struct SplitRing {
@@ -34,15 +30,6 @@ struct SplitRing {
 };
 
 #if GPUK_HOPPER
-
-// sums = a b (+ sums if `add`), for 64 lines of a, 128 of b and 16 of k.
-__device__ __forceinline__ void wgmma_f16_64x128(float (&sums)[64], uint64_t a, uint64_t b, bool add) {
-    asm volatile("{ .reg .pred add; setp.ne.b32 add, %66, 0;"
-                 "  wgmma.mma_async.sync.aligned.m64n128k16.f32.f16.f16 {" GPUK_OPERANDS_0_31 "," GPUK_OPERANDS_32_63
-                 "}, %64, %65, add, 1, 1, 0, 0; }"
-                 : GPUK_BIND_32(sums, 0), GPUK_BIND_32(sums, 32)
-                 : "l"(a), "l"(b), "r"(int(add)));
-}
 
 // Tiles are numbered down the columns of a band of rows, and a pair of blocks takes two consecutive numbers. If their
 // count is odd, the last block has none, but must keep in step with its partner: it repeats the last tile.
@@ -103,9 +90,8 @@ public:
         float part[THREAD_SUMS];
         float cross[THREAD_SUMS];
 #pragma unroll
-        for (float &sum : sums) {
+        for (float &sum : sums)
             sum = 0;
-        }
         for (int step = 0; step < steps; step += 2) {
             start_full_stage(part, false, cross, step > 0);
             wgmma_wait<2>();
@@ -115,15 +101,13 @@ public:
             release_previous_stage();
             pin(part);
 #pragma unroll
-            for (int i = 0; i < THREAD_SUMS; i++) {
+            for (int i = 0; i < THREAD_SUMS; i++)
                 sums[i] += part[i];
-            }
         }
         drain(cross);
 #pragma unroll
-        for (int i = 0; i < THREAD_SUMS; i++) {
+        for (int i = 0; i < THREAD_SUMS; i++)
             sums[i] = fmaf(cross[i], 1 / LO_SCALE, sums[i]);
-        }
     }
 
     __device__ __forceinline__ void multiply_fast(int steps, float (&sums)[THREAD_SUMS]) {
@@ -131,9 +115,8 @@ public:
             const Descriptors tiles = await_stage();
             wgmma_fence();
 #pragma unroll
-            for (int piece = 0; piece < ROW_PIECES; piece += 2) {
-                wgmma_f16_64x128(sums, tiles.a + piece, tiles.b + piece, step + piece > 0);
-            }
+            for (int piece = 0; piece < ROW_PIECES; piece += 2)
+                wgmma_16_bit<__half>(sums, tiles.a + piece, tiles.b + piece, step + piece > 0);
             wgmma_commit();
             wgmma_wait<1>();
             release_previous_stage();
@@ -159,13 +142,13 @@ private:
         const auto [a, b] = await_stage();
         pin(part);
         wgmma_fence();
-        wgmma_f16_64x128(part, a, b, add_to_part);
-        wgmma_f16_64x128(part, a + 2, b + 2, true);
+        wgmma_16_bit<__half>(part, a, b, add_to_part);
+        wgmma_16_bit<__half>(part, a + 2, b + 2, true);
         wgmma_commit();
-        wgmma_f16_64x128(cross, a, b + LO_PIECE, add_to_cross);
-        wgmma_f16_64x128(cross, a + 2, b + LO_PIECE + 2, true);
-        wgmma_f16_64x128(cross, a + LO_PIECE, b, true);
-        wgmma_f16_64x128(cross, a + LO_PIECE + 2, b + 2, true);
+        wgmma_16_bit<__half>(cross, a, b + LO_PIECE, add_to_cross);
+        wgmma_16_bit<__half>(cross, a + 2, b + LO_PIECE + 2, true);
+        wgmma_16_bit<__half>(cross, a + LO_PIECE, b, true);
+        wgmma_16_bit<__half>(cross, a + LO_PIECE + 2, b + 2, true);
         wgmma_commit();
     }
 
@@ -185,10 +168,9 @@ private:
     }
 
     __device__ __forceinline__ void release(int stage) {
-        const unsigned lane = threadIdx.x % 32;
-        if (stage != NONE && lane < PAIR) {
+        const unsigned lane = lane_index();
+        if (stage != NONE && lane < PAIR)
             arrive_in_block(ring.empty[stage], lane);
-        }
     }
 
     static constexpr int NONE = -1;
@@ -236,16 +218,13 @@ __global__ void __launch_bounds__(SplitRing<GROUPS>::THREADS, 1)
     // The shuffle tells the compiler that a warp agrees on its role.
     const int group = __shfl_sync(ALL_LANES, threadIdx.x / WARPGROUP_THREADS, 0);
     if (group == GROUPS) {
-        if (GROUPS > 1) {
+        if (GROUPS > 1)
             shrink_registers_to<PRODUCER_REGISTERS>();
-        }
-        if (threadIdx.x % WARPGROUP_THREADS == 0) {
+        if (threadIdx.x % WARPGROUP_THREADS == 0)
             produce(product, ring);
-        }
     } else {
-        if (GROUPS > 1) {
+        if (GROUPS > 1)
             grow_registers_to<CONSUMER_REGISTERS>();
-        }
         consume<FAST>(product, ring, group);
     }
     let_next_kernel_start();

@@ -58,8 +58,7 @@ public:
             SumOf<T> *element = &strip.at[0][pane * PANE] + to + patch * (k_step * Target::PITCH + line_step);
             copy_element_async(element, reinterpret_cast<const T *>(from), pane * PANE < lines);
             from += pane < PANES - 1 ? to_next_pane : patch < PATCHES - 1 ? to_next_patch : to_next_strip;
-            // Hides the sum from the compiler, which would otherwise spend registers on every multiple of a step.
-            asm volatile("" : "+l"(from));
+            hide_from_compiler(from);
         }
         if (share == SHARES - 1)
             k_left -= DEPTH;

@@ -9,7 +9,6 @@
 namespace gpuk::matmul {
 namespace {
 
-constexpr size_t MAX_GRID_BATCH = 65535;
 constexpr size_t MIN_SLICE_DEPTH = 64;
 constexpr size_t MIN_TRANSPOSED_DEPTH = 128;
 constexpr int MOST_SLICED_WAVES = 4;

@@ -193,9 +193,8 @@ private:
 __device__ __forceinline__ bool all_finite(const float (&sums)[TF32_SUMS]) {
     bool finite = true;
 #pragma unroll
-    for (const float sum : sums) {
+    for (const float sum : sums)
         finite &= isfinite(sum);
-    }
     return finite;
 }
 

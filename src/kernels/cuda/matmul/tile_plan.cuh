@@ -67,7 +67,6 @@ TilePlan<T> plan_tiles(const Device &device, const Product<T> &product, const Ti
 
 template <class T>
 void run_tiles(Queue &queue, const Product<T> &product, const TilePlan<T> &plan) {
-    constexpr size_t GRID_LIMIT = 65535;
     const TileSize<T> &size = *plan.size;
     const size_t down = ceil_div(product.a.lines, size.rows);
     const size_t across = ceil_div(product.b.lines, size.columns);
@@ -75,8 +74,8 @@ void run_tiles(Queue &queue, const Product<T> &product, const TilePlan<T> &plan)
                                               size.rows * size.columns);
     Shape shape = Shape(down * across, TILE_THREADS).shared(size.shared_bytes).early();
     shape.blocks.y = slices.count;
-    for (size_t first = 0; first < product.batch; first += GRID_LIMIT) {
-        const Product<T> part = product.part(first, 0, 0, GRID_LIMIT, SIZE_MAX, SIZE_MAX);
+    for (size_t first = 0; first < product.batch; first += MAX_GRID_BATCH) {
+        const Product<T> part = product.part(first, 0, 0, MAX_GRID_BATCH, SIZE_MAX, SIZE_MAX);
         shape.blocks.z = unsigned(part.batch);
         launch(queue, size.kernel, shape, part, {unsigned(down), unsigned(across)}, slices);
     }

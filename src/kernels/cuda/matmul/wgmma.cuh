@@ -21,6 +21,7 @@
 namespace gpuk {
 
 constexpr int WARPGROUP_THREADS = 128;
+constexpr int PAIR = 2; // blocks in a cluster that share an operand
 
 // Orders earlier uses of the accumulator registers before the products that follow.
 __device__ inline void wgmma_fence() {
@@ -42,20 +43,19 @@ __device__ inline void wgmma_wait() {
 template <int COUNT>
 __device__ inline void pin(float (&accumulators)[COUNT]) {
 #pragma unroll
-    for (float &value : accumulators) {
+    for (float &value : accumulators)
         asm volatile("" : "+f"(value)::"memory");
-    }
 }
 
 // Describes a tile in shared memory that is stored in the 128-byte swizzle: rows of 128 bytes, in groups of eight
 // that start at multiples of 1024, with 16-byte piece p of row r at position p ^ (r % 8).
 // `leading_bytes` matters only where the rows run across k: it is the distance between 128-byte columns.
 // Adding bytes / 16 to a descriptor moves it on by that many bytes.
-__device__ inline uint64_t wgmma_descriptor(uint32_t shared_address, uint32_t leading_bytes = 0,
-                                            uint32_t group_bytes = 1024) {
+__device__ inline uint64_t wgmma_descriptor(uint32_t shared_address, uint32_t leading_bytes = 0) {
+    constexpr uint64_t GROUP_BYTES = 1024;
     constexpr uint64_t SWIZZLE_128 = uint64_t{1} << 62;
     const uint64_t start = (shared_address & 0x3ffffU) / 16;
-    return start | uint64_t{leading_bytes / 16} << 16 | uint64_t{group_bytes / 16} << 32 | SWIZZLE_128;
+    return start | uint64_t{leading_bytes / 16} << 16 | GROUP_BYTES / 16 << 32 | SWIZZLE_128;
 }
 
 // A place in a ring of stages. A barrier's phase flips with each lap.
@@ -72,7 +72,11 @@ struct RingCursor {
     }
 };
 
-// A warpgroup that only copies hands its registers to those that multiply. All its threads must call these.
+// A warpgroup that only copies hands its registers to two that multiply.
+constexpr int PRODUCER_REGISTERS = 40;
+constexpr int CONSUMER_REGISTERS = 232;
+
+// All the threads of a warpgroup must call these.
 template <int REGISTERS>
 __device__ inline void shrink_registers_to() {
     asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(REGISTERS));
