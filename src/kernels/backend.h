@@ -56,7 +56,7 @@ struct backend_runtime {
     /* NULL when memory runs out, with no message: the caller may have a remedy. */
     void *(*allocate)(backend_queue *queue, size_t bytes, bool on_host);
     gpuk_status (*release)(backend_queue *queue, void *memory);
-    /* Queues a copy within the back end's memory. */
+    /* Queues a copy within the GPU's memory. NULL on the CPU. */
     gpuk_status (*copy)(backend_queue *queue, size_t bytes, const void *from, void *to);
     /* Runs beside the queued work, and returns when all `count` transfers are done. NULL on the CPU. */
     gpuk_status (*run_transfers)(backend_queue *queue, size_t count, const transfer *transfers);

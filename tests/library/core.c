@@ -1,7 +1,12 @@
 /* core.h: names, devices, contexts, memory and timers. */
+#include <fenv.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+
+#ifdef __SSE__
+#include <pmmintrin.h>
+#endif
 
 #include "harness/cuda.h"
 #include "harness/harness.h"
@@ -185,10 +190,27 @@ static void a_copy_to_the_host_follows_the_default_stream(site *at) {
     }
 }
 
-TEST_MAIN(NATIVE_ONLY(names_and_sizes), NATIVE_ONLY(structs_keep_their_sizes),
-          NATIVE_ONLY(devices_are_described_or_their_absence_explained), NATIVE_ONLY(bad_context_options_are_refused),
-          NATIVE_ONLY(the_variable_chooses_the_backend), NATIVE_ONLY(success_leaves_the_last_error),
-          NATIVE_ONLY(memory_outlives_its_context), EVERYWHERE(copies_every_size), EVERYWHERE(bad_copies_write_nothing),
-          GPU_ONLY(the_cpu_refuses_gpu_memory), NATIVE_ONLY(timers_run_between_their_two_calls),
-          GRAPH_ONLY(waiting_calls_leave_a_capture_valid), GRAPH_ONLY(a_new_stream_follows_the_old_one),
-          GPU_ONLY(a_copy_to_the_host_follows_the_default_stream))
+static void the_callers_float_mode_changes_no_result(site *at) {
+    const float a[] = {1, 0x1p-149F};
+    const float b[] = {0x1p-30F, 0x1p-149F};
+    const float expected[] = {1, 0x1p-148F};
+    float sums[2];
+    fesetround(FE_UPWARD);
+#ifdef __SSE__
+    _mm_setcsr(_mm_getcsr() | _MM_FLUSH_ZERO_ON | _MM_DENORMALS_ZERO_ON);
+#endif
+    const gpuk_status status = gpuk_vadd(at->context, GPUK_F32, 2, a, b, sums);
+    const int rounding_after = fegetround();
+    fesetenv(FE_DFL_ENV);
+    assert_int_equal(status, GPUK_OK);
+    assert_int_equal(rounding_after, FE_UPWARD);
+    expect_same(sums, expected, 2, sizeof *sums, "rounding upwards and flushing subnormals");
+}
+
+TEST_MAIN(NATIVE_ONLY(names_and_sizes), NATIVE_ONLY(the_callers_float_mode_changes_no_result),
+          NATIVE_ONLY(structs_keep_their_sizes), NATIVE_ONLY(devices_are_described_or_their_absence_explained),
+          NATIVE_ONLY(bad_context_options_are_refused), NATIVE_ONLY(the_variable_chooses_the_backend),
+          NATIVE_ONLY(success_leaves_the_last_error), NATIVE_ONLY(memory_outlives_its_context),
+          EVERYWHERE(copies_every_size), EVERYWHERE(bad_copies_write_nothing), GPU_ONLY(the_cpu_refuses_gpu_memory),
+          NATIVE_ONLY(timers_run_between_their_two_calls), GRAPH_ONLY(waiting_calls_leave_a_capture_valid),
+          GRAPH_ONLY(a_new_stream_follows_the_old_one), GPU_ONLY(a_copy_to_the_host_follows_the_default_stream))

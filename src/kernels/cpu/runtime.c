@@ -1,6 +1,6 @@
 /* The CPU's runtime table. Work is done by the time a kernel function returns, so most entries have little to do. */
+#include <fenv.h>
 #include <stdlib.h>
-#include <string.h>
 #include <time.h>
 
 #include "kernels/cpu/common.h"
@@ -8,6 +8,7 @@
 typedef struct cpu_queue {
     backend_queue base;
     struct timespec timer_started;
+    fenv_t callers_float_mode;
 } cpu_queue;
 
 static gpuk_status open_queue(int device, void *stream, backend_queue **queue) {
@@ -29,8 +30,16 @@ static gpuk_status succeed(backend_queue *queue) {
     return GPUK_OK;
 }
 
+/* The caller may flush subnormals, as -ffast-math does, or round another way, or trap. Worker threads start inside a
+ * call, so they inherit the default mode too. */
+static gpuk_status enter(backend_queue *queue) {
+    fegetenv(&((cpu_queue *)queue)->callers_float_mode);
+    fesetenv(FE_DFL_ENV);
+    return GPUK_OK;
+}
+
 static void leave(backend_queue *queue) {
-    (void)queue;
+    fesetenv(&((cpu_queue *)queue)->callers_float_mode);
 }
 
 static gpuk_status ignore_stream(backend_queue *queue, void *stream) {
@@ -61,11 +70,6 @@ static gpuk_status release(backend_queue *queue, void *memory) {
     return succeed(queue);
 }
 
-static gpuk_status copy(backend_queue *queue, size_t bytes, const void *from, void *to) {
-    memcpy(to, from, bytes);
-    return succeed(queue);
-}
-
 static gpuk_status timer_start(backend_queue *queue) {
     clock_gettime(CLOCK_MONOTONIC, &((cpu_queue *)queue)->timer_started);
     return GPUK_OK;
@@ -82,7 +86,7 @@ static gpuk_status timer_stop(backend_queue *queue, double *seconds) {
 const backend_runtime cpu_runtime = {
     .open = open_queue,
     .close = close_queue,
-    .enter = succeed,
+    .enter = enter,
     .leave = leave,
     .set_stream = ignore_stream,
     .wait = succeed,
@@ -90,7 +94,6 @@ const backend_runtime cpu_runtime = {
     .locate = locate,
     .allocate = allocate,
     .release = release,
-    .copy = copy,
     .timer_start = timer_start,
     .timer_stop = timer_stop,
 };

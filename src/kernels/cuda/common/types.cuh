@@ -60,22 +60,6 @@ void with_real_type(gpuk_type type, Work work) {
         work(double{});
 }
 
-template <class Work>
-void with_number_type(gpuk_type type, Work work) {
-    switch (type) {
-    case GPUK_I32:
-        return work(int32_t{});
-    case GPUK_I64:
-        return work(int64_t{});
-    case GPUK_U32:
-        return work(uint32_t{});
-    case GPUK_U64:
-        return work(uint64_t{});
-    default:
-        return with_real_type(type, work);
-    }
-}
-
 // For kernels that only move elements, which need one version per size and not per type.
 template <class Work>
 void with_word_of_size(size_t bytes, Work work) {
