@@ -69,9 +69,8 @@ void create_resources(QueueState &state, int device, void *stream) {
     check(cudaEventCreate(&state.timer_stopped));
     check(cudaEventCreateWithFlags(&state.handover, cudaEventDisableTiming));
 
-    void *fault = nullptr;
-    check(cudaHostAlloc(&fault, sizeof *state.fault, cudaHostAllocMapped));
-    state.fault = state.faults.word = static_cast<uint64_t *>(fault);
+    check(cudaHostAlloc(&state.pinned, sizeof *state.pinned, cudaHostAllocMapped));
+    state.fault = state.faults.word = &state.pinned->fault;
     *state.fault = 0;
 }
 
@@ -91,8 +90,7 @@ void destroy_resources(QueueState &state) {
             cudaEventDestroy(event);
     destroy_stream(state.own_stream);
     destroy_stream(state.side_stream);
-    if (state.fault)
-        cudaFreeHost(const_cast<uint64_t *>(state.fault));
+    cudaFreeHost(state.pinned);
 }
 
 void close_queue(backend_queue *queue) {
@@ -138,13 +136,16 @@ memory_place locate_array(backend_queue *queue, const void *memory) {
     return place;
 }
 
-// Host arrays move beside the stream, once this has returned. CUDA orders the legacy default stream's work before what
-// is queued on ours, but ours may be empty, so an event stands in for the copies. Other calls save that round trip.
+__device__ uint64_t any_word;
+
+// Host arrays move beside the stream, once this has returned. CUDA orders the legacy default stream's work before the
+// work on ours, but not before a bare wait or event, so a tiny copy on our stream stands in for those arrays.
 gpuk_status wait_for_stream(backend_queue *base) {
     return guarded(base, [&](Queue &queue) {
         QueueState &state = state_of(base);
         if (std::exchange(state.met_host_array, false))
-            check(cudaEventRecord(state.handover, queue.stream));
+            check(cudaMemcpyFromSymbolAsync(&state.pinned->discarded, any_word, sizeof any_word, 0,
+                                            cudaMemcpyDeviceToHost, queue.stream));
         check(cudaStreamSynchronize(queue.stream));
     });
 }

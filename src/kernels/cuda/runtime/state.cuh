@@ -19,6 +19,11 @@ struct TransferLane {
     char *pinned = nullptr;
 };
 
+// Host memory that the GPU writes to.
+struct PinnedWords {
+    uint64_t fault, discarded;
+};
+
 struct QueueState : Queue {
     CUcontext cuda_context = nullptr;
     CUcontext callers_context = nullptr;
@@ -31,6 +36,7 @@ struct QueueState : Queue {
     cudaEvent_t handover = nullptr;
     bool met_host_array = false; // since the last wait
 
+    PinnedWords *pinned = nullptr;
     std::vector<TransferLane> lanes;
     std::unordered_map<const void *, void *> persistent;
     std::unordered_set<const void *> kernels_opted_in;
