@@ -98,10 +98,6 @@ int run_test_cases(int argc, char **argv, const test_case *cases, size_t count) 
         fprintf(stderr, "usage: %s cpu|cuda|thrust [PATTERN]\n", argv[0]);
         return EXIT_FAILURE;
     }
-    if (backend != GPUK_BACKEND_CPU && gpuk_device_count() == 0) {
-        puts(gpuk_last_error());
-        return is_set("GPUK_REQUIRE_GPU") ? EXIT_FAILURE : EXIT_SKIPPED;
-    }
 
     static const char *const memory_names[] = {"native", "host", "managed", "mixed", "graph"};
     static case_run runs[MAX_RUNS];
@@ -116,6 +112,14 @@ int run_test_cases(int argc, char **argv, const test_case *cases, size_t count) 
             if (runs_at(test, backend, memory) && (argc < 3 || fnmatch(argv[2], run->name, 0) == 0))
                 tests[chosen++] = (struct CMUnitTest){run->name, run_case, NULL, close_site, run};
         }
+    if (chosen == 0) {
+        fprintf(stderr, "%s: no case is chosen on the %s back end\n", argv[0], argv[1]);
+        return EXIT_FAILURE;
+    }
+    if (backend != GPUK_BACKEND_CPU && gpuk_device_count() == 0) {
+        puts(gpuk_last_error());
+        return is_set("GPUK_REQUIRE_GPU") ? EXIT_FAILURE : EXIT_SKIPPED;
+    }
     setvbuf(stdout, NULL, _IOLBF, 0);
     return _cmocka_run_group_tests(argv[1], tests, chosen, NULL, NULL) == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 }
