@@ -51,7 +51,7 @@ static void counts_all_options_at_once(site *at) {
 }
 
 static void counts_any_number_of_atoms(site *at) {
-    const size_t sizes[] = {1, 2, 3, 15, 16, 17, 31, 32, 33, 63, 64, 65, 129, 511, sized(at, 2100)};
+    const size_t sizes[] = {1, 2, 3, 15, 16, 17, 31, 32, 33, 63, 64, 65, 129, 511, 768, 769, sized(at, 2100)};
     for (size_t i = 0; i < 2 * COUNT_OF(sizes); i += small_sizes_only() ? 3 : 1) {
         const double *cell = i / 2 % 2 ? skewed_cell : cube_of_10;
         rdf_system system = {real_types[i % 2], sizes[i / 2] < 200 ? 3 : 1, sizes[i / 2], 200, half_width(cell, 3),
@@ -231,8 +231,8 @@ static void agrees_across_types_on_many_atoms(site *at) {
 }
 
 /* Fine bins put many pairs within a rounding of an edge. */
-static void repeats_and_adds_up_over_frames(site *at) {
-    rdf_system system = {GPUK_F32, small_sizes_only() ? 2 : 4, sized(at, 3000), 8000, 4.5, .cell = skewed_cell};
+static void check_sum_over_frames(site *at, size_t frames, size_t n) {
+    rdf_system system = {GPUK_F32, frames, n, 8000, 4.5, .cell = skewed_cell};
     scatter(at, &system, 8, 0, 10);
     const uint64_t *whole = results_of(at, &system).counts;
     expect_same(results_of(at, &system).counts, whole, system.bins, sizeof *whole, "a second run");
@@ -248,9 +248,30 @@ static void repeats_and_adds_up_over_frames(site *at) {
     expect_same(sum, whole, system.bins, sizeof *whole, "frame by frame");
 }
 
+static void repeats_and_adds_up_over_frames(site *at) {
+    check_sum_over_frames(at, small_sizes_only() ? 2 : 4, sized(at, 3000));
+    check_sum_over_frames(at, small_sizes_only() ? 2 : 20, 300);
+}
+
+static void counts_all_options_in_padded_frames(site *at) {
+    run_padded(at, counts_all_options_at_once);
+}
+
+static void counts_the_small_systems_in_padded_frames(site *at) {
+    run_padded(at, counts_any_number_of_atoms);
+    run_padded(at, counts_random_systems);
+    run_padded(at, counts_uneven_systems);
+    run_padded(at, keeps_precision_beside_stray_atoms);
+    run_padded(at, resolves_close_pairs);
+    run_padded(at, counts_in_any_unit_of_length);
+    run_padded(at, counts_atoms_that_almost_coincide);
+    run_padded(at, counts_into_many_bins);
+}
+
 TEST_MAIN(EVERYWHERE(counts_all_options_at_once), NATIVE_ONLY(counts_any_number_of_atoms),
           NATIVE_ONLY(counts_random_systems), NATIVE_ONLY(counts_uneven_systems),
           NATIVE_ONLY(keeps_precision_beside_stray_atoms), NATIVE_ONLY(resolves_close_pairs),
           NATIVE_ONLY(counts_in_any_unit_of_length), NATIVE_ONLY(counts_atoms_that_almost_coincide),
           NATIVE_ONLY(counts_into_many_bins), NATIVE_ONLY(counts_many_small_frames),
-          NATIVE_ONLY(agrees_across_types_on_many_atoms), NATIVE_ONLY(repeats_and_adds_up_over_frames))
+          NATIVE_ONLY(agrees_across_types_on_many_atoms), NATIVE_ONLY(repeats_and_adds_up_over_frames),
+          EVERYWHERE(counts_all_options_in_padded_frames), GPU_ONLY(counts_the_small_systems_in_padded_frames))

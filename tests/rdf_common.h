@@ -4,6 +4,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <string.h>
 
 #include "harness/harness.h"
 #include "oracle/rdf.h"
@@ -28,8 +29,45 @@ static inline void place(site *at, rdf_system *system, const double *coordinates
         store_number(system->type, system->positions, i, coordinates[i]);
 }
 
+/* The CUDA back end sorts only frames of many atoms. A case that sets this reaches that method with a few. */
+static bool pads_frames;
+enum { PADDED_ATOMS = 1100 };
+
+/* The same pairs, in frames that end in atoms which are left out. */
+static inline rdf_system padded(site *at, const rdf_system *system) {
+    const size_t atom_bytes = rdf_dims(system) * gpuk_type_size(system->type);
+    char *positions = site_buffer(at, system->frames * PADDED_ATOMS, atom_bytes);
+    for (size_t frame = 0; frame < system->frames; frame++)
+        memcpy(positions + frame * PADDED_ATOMS * atom_bytes,
+               (const char *)system->positions + frame * system->n * atom_bytes, system->n * atom_bytes);
+    int32_t *species = site_buffer(at, PADDED_ATOMS, sizeof *species);
+    int32_t *molecule = site_buffer(at, PADDED_ATOMS, sizeof *molecule);
+    for (size_t i = 0; i < PADDED_ATOMS; i++) {
+        species[i] = i >= system->n ? -1 : system->options.species ? system->options.species[i] : 0;
+        molecule[i] = i < system->n && system->options.molecule ? system->options.molecule[i] : 0;
+    }
+    rdf_system larger = *system;
+    larger.n = PADDED_ATOMS;
+    larger.positions = positions;
+    larger.options.species = species;
+    larger.options.species_count = system->options.species ? system->options.species_count : 1;
+    larger.options.molecule = system->options.molecule ? molecule : NULL;
+    return larger;
+}
+
+static inline void run_padded(site *at, void (*run)(site *at)) {
+    if (at->backend != GPUK_BACKEND_CUDA)
+        skip();
+    pads_frames = true;
+    run(at);
+    pads_frames = false;
+    site_release(at);
+}
+
 /* The system with its arrays at the site. */
-static inline rdf_system at_site(site *at, const rdf_system *system) {
+static inline rdf_system at_site(site *at, const rdf_system *given) {
+    const rdf_system chosen = pads_frames && given->n < PADDED_ATOMS ? padded(at, given) : *given;
+    const rdf_system *system = &chosen;
     rdf_system moved = *system;
     moved.positions = (void *)site_input(at, system->positions, coordinates_of(system), gpuk_type_size(system->type));
     if (system->options.species)

@@ -108,9 +108,11 @@ static void fills_only_the_results_asked_for(site *at) {
     expect_same(site_fetch(at, counts.counts), all.counts, 9, sizeof(uint64_t), "counts alone");
 }
 
-static void reports_bad_content(site *at) {
-    int32_t species[50] = {[7] = -1};
-    rdf_system system = {GPUK_F32, 2, 50, 4, 5, cube_of_10, .options = {.species = species, .species_count = 2}};
+static void check_bad_content(site *at, size_t n) {
+    int32_t *species = site_buffer(at, n, sizeof *species);
+    for (size_t i = 0; i < n; i++)
+        species[i] = i == 7 || i > 70 ? -1 : 0;
+    rdf_system system = {GPUK_F32, 2, n, 4, 5, cube_of_10, .options = {.species = species, .species_count = 2}};
     scatter(at, &system, 3, 0, 10);
     float *positions = system.positions;
     positions[3 * 7] = NAN;
@@ -129,6 +131,11 @@ static void reports_bad_content(site *at) {
     EXPECT_ERROR(at, GPUK_ERROR_DATA, "species[9]", call_rdf(at, &moved, &result));
     species[9] = 1;
     expect_like_oracle(at, &system, "after an error");
+}
+
+static void reports_bad_content(site *at) {
+    check_bad_content(at, 50);
+    check_bad_content(at, PADDED_ATOMS);
 }
 
 #define EXPECT_REFUSED(status, words, change)                                                                          \
@@ -214,11 +221,11 @@ static void counts_host_frames_in_chunks(site *at) {
 }
 
 /* A replay sees the arrays as they are then, and the cell as it was at the capture. */
-static void replays_on_new_atoms(site *at) {
+static void check_replay(site *at, size_t n) {
     double cell[9];
     memcpy(cell, cube_of_10, sizeof cell);
-    int32_t labels[200] = {0};
-    rdf_system system = {GPUK_F32, 2, 200, 10, 5, cell, .options = {labels, 2, labels}};
+    int32_t *labels = site_buffer(at, n, sizeof *labels);
+    rdf_system system = {GPUK_F32, 2, n, 10, 5, cell, .options = {labels, 2, labels}};
     scatter(at, &system, 7, 0, 10);
     rdf_system moved = system;
     int32_t *moved_labels = site_copy(at, labels, system.n, sizeof *labels);
@@ -235,7 +242,7 @@ static void replays_on_new_atoms(site *at) {
     for (size_t i = 0; i < system.n; i++)
         labels[i] = (int32_t)(i % 3) - 1;
     const double *expected = results_of(at, &system).g;
-    assert_int_equal(gpuk_copy(at->context, sizeof labels, labels, moved_labels), GPUK_OK);
+    assert_int_equal(gpuk_copy(at->context, n * sizeof *labels, labels, moved_labels), GPUK_OK);
     assert_int_equal(gpuk_copy(at->context, coordinates_of(&system) * sizeof(float), system.positions, moved.positions),
                      GPUK_OK);
     for (int replay = 0; replay < 2; replay++) {
@@ -246,8 +253,32 @@ static void replays_on_new_atoms(site *at) {
     graph_destroy(graph);
 }
 
+static void replays_on_new_atoms(site *at) {
+    check_replay(at, 200);
+    check_replay(at, PADDED_ATOMS);
+}
+
+/* The documented limit of open boundaries: even two such atoms at one point are no pair. */
+static void pairs_no_atom_that_is_too_far_away(site *at) {
+    for (size_t t = 0; t < COUNT_OF(real_types); t++) {
+        rdf_system system = {real_types[t], 1, 4, 1, 2, .options = {.volume = 1}};
+        place(at, &system, (const double[]){0, 0, 0, 0, 3e38, 0, 1, 0, 0, 0, 3e38, 0});
+        assert_int_equal(results_of(at, &system).counts[0], 1);
+    }
+}
+
+static void keeps_the_contract_in_padded_frames(site *at) {
+    run_padded(at, counts_a_pair_once);
+    run_padded(at, counts_each_pair_of_species);
+    run_padded(at, counts_a_lattice_on_the_edges);
+    run_padded(at, never_counts_both_images_of_a_pair);
+    run_padded(at, gives_zeros_without_pairs);
+    run_padded(at, pairs_no_atom_that_is_too_far_away);
+}
+
 TEST_MAIN(EVERYWHERE(counts_a_pair_once), NATIVE_ONLY(counts_each_pair_of_species),
           NATIVE_ONLY(counts_a_lattice_on_the_edges), NATIVE_ONLY(never_counts_both_images_of_a_pair),
           NATIVE_ONLY(counts_atoms_at_one_point), EVERYWHERE(gives_zeros_without_pairs),
           EVERYWHERE(fills_only_the_results_asked_for), EVERYWHERE(reports_bad_content), EVERYWHERE(refuses_bad_cells),
-          EVERYWHERE(refuses_bad_arguments), GPU_ONLY(counts_host_frames_in_chunks), GRAPH_ONLY(replays_on_new_atoms))
+          EVERYWHERE(refuses_bad_arguments), GPU_ONLY(counts_host_frames_in_chunks), GRAPH_ONLY(replays_on_new_atoms),
+          NATIVE_ONLY(pairs_no_atom_that_is_too_far_away), GPU_ONLY(keeps_the_contract_in_padded_frames))

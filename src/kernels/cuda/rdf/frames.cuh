@@ -1,4 +1,4 @@
-// Frames of atoms sorted into the grid of rdf_grid.h: what the sort writes and the pair count reads.
+// What the RDF kernels pass each other: atoms, their labels, and frames of them sorted into the grid of rdf_grid.h.
 #pragma once
 
 #include "kernels/cuda/common/hopper.cuh"
@@ -11,6 +11,16 @@ namespace gpuk::rdf {
 constexpr int TILE = WARP;
 constexpr float FAR_SQUARE = 60000; // out of everyone's range, and finite in half precision
 
+template <class Real>
+struct Vector {
+    Real x, y, z;
+};
+
+template <class Real>
+__device__ Real norm_squared(Real x, Real y, Real z) {
+    return x * x + y * y + z * z;
+}
+
 // The fourth word makes an atom one 16-byte access in F32. It holds the atom's slice in the sort, and the bits of its
 // squared norm in a tile's queue.
 template <class Real>
@@ -22,6 +32,28 @@ struct alignas(16) Atom {
 struct alignas(8) Label {
     int species, molecule;
 };
+
+// A warp's room in shared memory for the atoms that its tile is about to meet.
+// It is a ring of two halves: up to 31 atoms wait in one while 32 more arrive. F64 needs only one half.
+template <class Real>
+constexpr int QUEUE_SIZE = std::is_same_v<Real, float> ? 2 * WARP : WARP;
+
+template <class Real, bool LABELLED>
+struct AtomQueue {
+    Atom<Real> atoms[QUEUE_SIZE<Real>];
+    alignas(16) Label labels[LABELLED ? QUEUE_SIZE<Real> : 2];
+};
+
+// Calls meet(other, counts) so that each pair in a tile of `size` atoms counts once. Each lane meets the 16 atoms after
+// its own, round the tile; lanes 16 apart would meet twice.
+template <class Meet>
+__device__ void for_each_pair_in_tile(int size, Meet meet) {
+#pragma unroll 4
+    for (int step = 1; step <= TILE / 2; step++) {
+        const int other = (lane_index() + step) % TILE;
+        meet(other, max(lane_index(), other) < size && (step < TILE / 2 || lane_index() < other));
+    }
+}
 
 template <class Real>
 struct Axis {
@@ -58,5 +90,16 @@ struct SortedFrames {
     Atom<Real> *atoms;
     Label *labels; // beside `atoms`; null if no one needs them
 };
+
+// The work of counting a batch. A job is one part of one tile of one frame, and a warp does it.
+struct Jobs {
+    unsigned *ticket;
+    unsigned tiles, parts;
+};
+
+inline Shape thread_for_each(size_t count) {
+    constexpr int THREADS = 256;
+    return {ceil_div(count, THREADS), THREADS};
+}
 
 } // namespace gpuk::rdf

@@ -1,13 +1,9 @@
 // Turns counts into g. That takes the number of pairs that may count: for two species, all their pairs less those
 // within a molecule. A hash table counts the atoms of each species in each molecule, so the host never has to wait.
-#include "kernels/cuda/common/launch.cuh"
-#include "kernels/cuda/common/warp.cuh"
-#include "kernels/rdf.h"
+#include "kernels/cuda/rdf/frames.cuh"
 
 namespace gpuk::rdf {
 namespace {
-
-constexpr int THREADS = 256;
 
 using Count = unsigned long long;
 
@@ -81,10 +77,6 @@ __global__ void normalise(const __grid_constant__ rdf_normalisation job, const C
     rdf_normalise_entry(&job, pair * job.bins + grid_thread_index() % job.bins, pairs);
 }
 
-Shape over(size_t count) {
-    return {ceil_div(count, THREADS), THREADS};
-}
-
 void normalise_counts(Queue &queue, const rdf_normalisation &job) {
     const size_t species_count = job.atoms.species_count;
     Count *populations = nullptr;
@@ -98,10 +90,10 @@ void normalise_counts(Queue &queue, const rdf_normalisation &job) {
             groups.keys = zeroed_scratch<Count>(queue, groups.slots);
             groups.sizes = zeroed_scratch<unsigned>(queue, groups.slots);
         }
-        launch(queue, take_census, over(job.atoms.n), job.atoms, populations, groups);
-        launch(queue, count_excluded, over(groups.slots), species_count, groups, excluded);
+        launch(queue, take_census, thread_for_each(job.atoms.n), job.atoms, populations, groups);
+        launch(queue, count_excluded, thread_for_each(groups.slots), species_count, groups, excluded);
     }
-    launch(queue, normalise, over(species_count * species_count * job.bins), job, populations, excluded);
+    launch(queue, normalise, thread_for_each(species_count * species_count * job.bins), job, populations, excluded);
 }
 
 } // namespace

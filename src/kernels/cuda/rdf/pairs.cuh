@@ -1,9 +1,10 @@
 // The kernel that counts pairs, and how it is launched. One block fills a multiprocessor, so that all its warps share
-// one histogram. Each warp takes jobs by ticket, and never waits for another.
+// one histogram. Each warp does its own jobs, and never waits for another.
 #pragma once
 
 #include <algorithm>
 
+#include "kernels/cuda/rdf/small.cuh"
 #include "kernels/cuda/rdf/tile.cuh"
 
 namespace gpuk::rdf {
@@ -15,17 +16,12 @@ constexpr double MIN_OUTER_SHARE = 0.6; // of the bins; a shorter outer table wo
 constexpr int MAX_PASSES = 24;          // more cost as much as atomics on global memory
 constexpr double PASS_MARGIN = 0.25;    // keeps rounding from losing a pair between two passes
 
-// A job is one part of one tile. A tile meets only later atoms, so a frame's longest jobs come first.
-struct Jobs {
-    unsigned *ticket;
-    unsigned tiles, parts;
-};
-
-template <class Real, Method METHOD>
+// Frames is SortedFrames or SmallFrames.
+template <class Real, Method METHOD, class Frames>
 __global__ void __launch_bounds__(MAX_THREADS, 1)
-    count_pairs(const __grid_constant__ SortedFrames<Real> sorted, const __grid_constant__ Binning<Real> binning,
-                Real reach, Jobs jobs) {
-    using WarpQueue = typename Tile<Real, METHOD>::WarpQueue;
+    count_pairs(const __grid_constant__ Frames frames, const __grid_constant__ Binning<Real> binning, Real reach,
+                Jobs jobs) {
+    using WarpQueue = AtomQueue<Real, METHOD != Method::PLAIN>;
     extern __shared__ uint4 shared[];
     auto *queues = reinterpret_cast<WarpQueue *>(shared);
     auto *counters = reinterpret_cast<unsigned *>(queues + blockDim.x / WARP);
@@ -34,27 +30,7 @@ __global__ void __launch_bounds__(MAX_THREADS, 1)
     __syncthreads();
 
     Histogram<Real, METHOD> histogram(binning, counters);
-    for (;;) {
-        const unsigned job = __shfl_sync(ALL_LANES, lane_index() == 0 ? atomicAdd(jobs.ticket, 1) : 0, 0);
-        const auto frame = int(job / jobs.parts / jobs.tiles);
-        if (frame >= sorted.frames)
-            break;
-        const int *starts = sorted.starts + frame * sorted.slices;
-        const int first = starts[0] + int(job / jobs.parts % jobs.tiles) * TILE;
-        const int end = starts[sorted.slices];
-        if (first >= end)
-            continue;
-
-        const Grid<Real> &grid = sorted.grids[frame];
-        Tile<Real, METHOD> tile(sorted, first, end, reach, grid.axes[0].period, queues[warp_index()], histogram);
-        const Survey<Real> survey(grid, tile.box, reach);
-        const auto part = int(job % jobs.parts);
-        if (part == 0)
-            survey.for_each_own_image([&](Vector<Real> shift) { tile.meet_itself(shift); });
-        survey.for_each_run(starts, first + TILE, part, int(jobs.parts),
-                            [&](int begin, int stop, Vector<Real> shift) { tile.meet_run(begin, stop, shift); });
-        tile.finish();
-    }
+    do_jobs(frames, jobs, reach, queues[warp_index()], histogram);
 
     if constexpr (METHOD != Method::GLOBAL) {
         __syncthreads();
@@ -85,7 +61,7 @@ void lay_out_tables(Binning<Real> &binning, size_t room, bool may_use_two) {
 
 // The warps' queues get their shared memory first, and the histogram the rest. If that holds only some of the bins,
 // several passes share them out; the early ones have a short reach, and cost little.
-template <class Real>
+template <class Real, class Frames>
 class PairCounter {
 public:
     PairCounter(Queue &queue, const rdf_problem &problem) : queue(queue), ticket(scratch<unsigned>(queue, 1)) {
@@ -107,30 +83,33 @@ public:
             method = Method::GLOBAL;
         } else {
             binning.bins = int(std::min(problem.bins, row_length - 1));
-            lay_out_tables(binning, room(), method == Method::PLAIN && Histogram<Real, Method::PLAIN>::SATURATES);
+            // Only a sorted tile can tell that some atoms are all far from it.
+            constexpr bool SORTED = std::is_same_v<Frames, SortedFrames<Real>>;
+            lay_out_tables(binning, room(),
+                           SORTED && method == Method::PLAIN && Histogram<Real, Method::PLAIN>::SATURATES);
         }
     }
 
     bool needs_labels() const { return method != Method::PLAIN; }
 
-    void count(const SortedFrames<Real> &sorted, size_t atoms) const {
+    void count(const Frames &batch, size_t atoms) const {
         const size_t tiles = ceil_div(atoms, TILE);
         const size_t wanted = size_t(JOBS_PER_WARP) * warps * queue.device.multiprocessors;
-        const size_t parts = std::min<size_t>(ceil_div(wanted, tiles * sorted.frames), MAX_PARTS);
+        const size_t parts = std::min<size_t>(ceil_div(wanted, tiles * batch.frames), MAX_PARTS);
         const size_t blocks =
-            std::min<size_t>(ceil_div(sorted.frames * tiles * parts, warps), queue.device.multiprocessors);
+            std::min<size_t>(ceil_div(batch.frames * tiles * parts, warps), queue.device.multiprocessors);
         const Shape shape =
             Shape(blocks, size_t(warps) * WARP).shared(queue_bytes() + binning.counters * sizeof(unsigned));
-        const auto kernel = method == Method::PLAIN      ? count_pairs<Real, Method::PLAIN>
-                            : method == Method::LABELLED ? count_pairs<Real, Method::LABELLED>
-                                                         : count_pairs<Real, Method::GLOBAL>;
+        const auto kernel = method == Method::PLAIN      ? count_pairs<Real, Method::PLAIN, Frames>
+                            : method == Method::LABELLED ? count_pairs<Real, Method::LABELLED, Frames>
+                                                         : count_pairs<Real, Method::GLOBAL, Frames>;
         for (int end = binning.all_bins; end > 0; end -= binning.bins) {
             Binning<Real> pass = binning;
             pass.first_bin = std::max(end - binning.bins, 0);
             pass.bins = end - pass.first_bin;
             const double reach = std::min(r_max, binning.r_min + end / double(binning.bins_per_length) + PASS_MARGIN);
             check(cudaMemsetAsync(ticket, 0, sizeof *ticket, queue.stream));
-            launch(queue, kernel, shape, sorted, pass, Real(reach), Jobs{ticket, unsigned(tiles), unsigned(parts)});
+            launch(queue, kernel, shape, batch, pass, Real(reach), Jobs{ticket, unsigned(tiles), unsigned(parts)});
         }
     }
 

@@ -2,20 +2,11 @@
 // the planes at its quantiles.
 #pragma once
 
-#include "kernels/cuda/rdf/frames.cuh"
+#include "kernels/cuda/rdf/members.cuh"
 
 namespace gpuk::rdf {
 
 constexpr int MAX_SAMPLES = 1024; // a block's threads
-
-// The atoms that take part, in rising order. Without species that is all, and there is no list.
-struct Members {
-    const int *list, *listed;
-    int n;
-
-    __device__ int count() const { return list ? *listed : n; }
-    __device__ int operator[](int k) const { return list ? list[k] : k; }
-};
 
 __device__ inline void read_sample(const rdf_problem &problem, Members members, double point[3]) {
     const auto member = int(rdf_sampled_atom(threadIdx.x, blockDim.x, members.count()));

@@ -10,22 +10,7 @@
 
 namespace gpuk::rdf {
 
-constexpr int SORT_THREADS = 256;
 constexpr int LEFT_OUT = -1;
-
-static __global__ void mark_members(rdf_atoms atoms, int *marks, FaultFlag faults) {
-    const size_t atom = grid_thread_index();
-    if (atom < atoms.n && rdf_species_is_bad(&atoms, atom))
-        faults.raise(FAULT_SPECIES, atom);
-    if (atom < round_up(atoms.n, Counters::SIZE))
-        marks[atom] = atom < atoms.n && rdf_species(&atoms, atom) >= 0;
-}
-
-static __global__ void list_members(rdf_atoms atoms, const int *marks_so_far, int *list) {
-    const size_t atom = grid_thread_index();
-    if (atom < atoms.n && rdf_species(&atoms, atom) >= 0)
-        list[marks_so_far[atom] - 1] = int(atom);
-}
 
 // Wraps each atom and tags it with its slice. The atomic tells it how many reached that slice before it.
 template <class Real>
@@ -101,6 +86,8 @@ __global__ void place_atoms(rdf_atoms atoms, SortedFrames<Real> sorted, const At
 template <class Real>
 class Sorter {
 public:
+    using Frames = SortedFrames<Real>;
+
     Sorter(Queue &queue, const rdf_atoms &atoms, int most_frames, bool labelled) : queue(queue), atoms(atoms) {
         const int n = int(atoms.n);
         const size_t most_atoms = size_t(most_frames) * n;
@@ -116,35 +103,22 @@ public:
         arrivals = scratch<int>(queue, most_atoms);
         keys = scratch<Key>(queue, most_atoms);
         totals = scratch<int>(queue, SUM_THREADS);
-        marks = atoms.species ? scratch<int>(queue, round_up(n, Counters::SIZE)) : nullptr;
-        list = atoms.species ? scratch<int>(queue, n) : nullptr;
-    }
-
-    Members find_members() const {
-        const int n = int(atoms.n);
-        if (!atoms.species)
-            return {nullptr, nullptr, n};
-        launch(queue, mark_members, over(n), atoms, marks, queue.faults);
-        running_sum(queue, marks, n, totals);
-        launch(queue, list_members, over(n), atoms, marks, list);
-        return {list, marks + n - 1, n};
     }
 
     // The batch's cells are in GPU memory.
-    const SortedFrames<Real> &sort(const rdf_problem &batch, Members members) {
+    const SortedFrames<Real> &arrange(const rdf_problem &batch, Members members) {
         sorted.frames = int(batch.frames);
         const int count = sorted.frames * int(atoms.n);
         check(cudaMemsetAsync(sorted.starts, 0, padded_starts(sorted.frames) * sizeof(int), queue.stream));
         launch(queue, plan_grids<Real>, Shape(sorted.frames, samples), batch, members, sorted.grids, edges);
-        launch(queue, count_slices<Real>, over(count), batch, sorted, wrapped, arrivals, queue.faults);
+        launch(queue, count_slices<Real>, thread_for_each(count), batch, sorted, wrapped, arrivals, queue.faults);
         running_sum(queue, sorted.starts, padded_starts(sorted.frames), totals);
-        launch(queue, scatter_keys<Real>, over(count), sorted.starts, count, wrapped, arrivals, keys);
-        launch(queue, place_atoms<Real>, over(count), atoms, sorted, wrapped, keys);
+        launch(queue, scatter_keys<Real>, thread_for_each(count), sorted.starts, count, wrapped, arrivals, keys);
+        launch(queue, place_atoms<Real>, thread_for_each(count), atoms, sorted, wrapped, keys);
         return sorted;
     }
 
 private:
-    static Shape over(int count) { return {size_t(ceil_div(count, SORT_THREADS)), SORT_THREADS}; }
     int padded_starts(int frames) const { return round_up(frames * sorted.slices + 1, Counters::SIZE); }
 
     Queue &queue;
@@ -154,7 +128,7 @@ private:
     Real *edges;
     Atom<Real> *wrapped;
     Key *keys;
-    int *arrivals, *totals, *marks, *list;
+    int *arrivals, *totals;
 };
 
 } // namespace gpuk::rdf

@@ -11,11 +11,6 @@
 namespace gpuk::rdf {
 
 template <class Real>
-struct Vector {
-    Real x, y, z;
-};
-
-template <class Real>
 struct Interval {
     Real centre, half;
 
@@ -34,11 +29,6 @@ struct Box {
 template <class Real>
 __device__ Vector<Real> shuffle(Vector<Real> v, int lane) {
     return {__shfl_sync(ALL_LANES, v.x, lane), __shfl_sync(ALL_LANES, v.y, lane), __shfl_sync(ALL_LANES, v.z, lane)};
-}
-
-template <class Real>
-__device__ Real norm_squared(Real x, Real y, Real z) {
-    return x * x + y * y + z * z;
 }
 
 // The whole warp calls visit(lane) for each lane that is chosen.

@@ -13,16 +13,6 @@
 
 namespace gpuk::rdf {
 
-// A ring of two halves: up to 31 atoms wait in one while 32 more arrive. Nothing waits in F64, so it needs one half.
-template <class Real>
-constexpr int QUEUE_SIZE = std::is_same_v<Real, float> ? 2 * WARP : WARP;
-
-template <class Real, bool LABELLED>
-struct AtomQueue {
-    Atom<Real> atoms[QUEUE_SIZE<Real>];
-    alignas(16) Label labels[LABELLED ? QUEUE_SIZE<Real> : 2];
-};
-
 // How far an offset from the centre lies outside an interval. Both that and `half` are in units of RDF_REACH.
 __device__ inline float gap(float offset, float half) {
     return __saturatef(fmaf(fabsf(offset), 1.0F / RDF_REACH, -half));
@@ -69,19 +59,15 @@ public:
         }
     }
 
-    // Each lane meets the 16 atoms after its own, round the tile. Lanes 16 apart would meet twice.
     __device__ void meet_itself(Vector<Real> shift) {
         const Atom<Real> mine = own_atom(lane_index());
         const Label my_label = histogram.as_first(own_label(lane_index()));
         store(lane_index(), {mine.x + shift.x, mine.y + shift.y, mine.z + shift.z, 0}, own_label(lane_index()));
         __syncwarp();
-#pragma unroll 4
-        for (int step = 1; step <= TILE / 2; step++) {
-            const int other = (lane_index() + step) % TILE;
-            const bool counts = max(lane_index(), other) < size && (step < TILE / 2 || lane_index() < other);
+        for_each_pair_in_tile(size, [&](int other, bool counts) {
             histogram.add(histogram.copy_for(false), counts ? square_to(mine, other) : FAR_SQUARE, my_label,
                           queued_label(other));
-        }
+        });
         __syncwarp();
         histogram.spend(TILE * TILE / 2);
     }
@@ -228,5 +214,32 @@ private:
     Rows rows[TILE / 8];
     Label row_labels[TILE / 8];
 };
+
+// Jobs go by ticket. A tile meets only later atoms, so a frame's longest jobs come first.
+template <class Real, Method METHOD, class WarpQueue>
+__device__ void do_jobs(const SortedFrames<Real> &sorted, Jobs jobs, Real reach, WarpQueue &queue,
+                        Histogram<Real, METHOD> &histogram) {
+    for (;;) {
+        const unsigned job = __shfl_sync(ALL_LANES, lane_index() == 0 ? atomicAdd(jobs.ticket, 1) : 0, 0);
+        const auto frame = int(job / jobs.parts / jobs.tiles);
+        if (frame >= sorted.frames)
+            break;
+        const int *starts = sorted.starts + frame * sorted.slices;
+        const int first = starts[0] + int(job / jobs.parts % jobs.tiles) * TILE;
+        const int end = starts[sorted.slices];
+        if (first >= end)
+            continue;
+
+        const Grid<Real> &grid = sorted.grids[frame];
+        Tile<Real, METHOD> tile(sorted, first, end, reach, grid.axes[0].period, queue, histogram);
+        const Survey<Real> survey(grid, tile.box, reach);
+        const auto part = int(job % jobs.parts);
+        if (part == 0)
+            survey.for_each_own_image([&](Vector<Real> shift) { tile.meet_itself(shift); });
+        survey.for_each_run(starts, first + TILE, part, int(jobs.parts),
+                            [&](int begin, int stop, Vector<Real> shift) { tile.meet_run(begin, stop, shift); });
+        tile.finish();
+    }
+}
 
 } // namespace gpuk::rdf
