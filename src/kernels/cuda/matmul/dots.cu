@@ -15,6 +15,12 @@ constexpr int THREADS = 256;
 constexpr int IN_FLIGHT = 8; // elements of B that a thread asks for before it uses the first
 constexpr int MOST_VECTORS = 4;
 
+// Left to itself, the compiler saves registers by waiting for a round's loads a few at a time.
+template <class T>
+constexpr int blocks_per_sm(int vectors) {
+    return vectors * sizeof(SumOf<T>) <= 8 ? 4 : 2;
+}
+
 struct Teams {
     int size;          // a power of two
     size_t row_groups; // of VECTORS rows
@@ -34,30 +40,37 @@ __device__ Member find_member(int team_size, bool k_is_contiguous) {
                            : Member{thread % teams, thread / teams, teams};
 }
 
-// Adds `count` products to each of the first `rows` sums. A and B move on by `stride` of k each time.
+// One round: asks for the first `count` of IN_FLIGHT elements, then adds their products to the first `rows` sums.
+template <class T, int VECTORS>
+__device__ void add_round(SumOf<T> (&sums)[VECTORS], const Product<T> &product, const T *&a, const T *&b, int rows,
+                          int count, int stride) {
+    T from_a[IN_FLIGHT][VECTORS];
+    T from_b[IN_FLIGHT];
+#pragma unroll
+    for (int i = 0; i < IN_FLIGHT; i++, b += stride * product.b.k_stride)
+        from_b[i] = i < count ? __ldg(b) : T{};
+#pragma unroll
+    for (int i = 0; i < IN_FLIGHT; i++, a += stride * product.a.k_stride) {
+#pragma unroll
+        for (int row = 0; row < VECTORS; row++)
+            from_a[i][row] = i < count && (row == 0 || row < rows) ? __ldg(a + row * product.a.line_stride) : T{};
+    }
+#pragma unroll
+    for (int i = 0; i < IN_FLIGHT; i++) {
+#pragma unroll
+        for (int row = 0; row < VECTORS; row++)
+            sums[row] = fma(static_cast<SumOf<T>>(from_a[i][row]), static_cast<SumOf<T>>(from_b[i]), sums[row]);
+    }
+}
+
+// Adds `count` products to each sum. A and B move on by `stride` of k each time.
 template <class T, int VECTORS>
 __device__ void add_products(SumOf<T> (&sums)[VECTORS], const Product<T> &product, const T *a, const T *b, int rows,
                              int count, int stride) {
-    const size_t a_step = stride * product.a.k_stride;
-    const size_t b_step = stride * product.b.k_stride;
 #pragma unroll 1
-    for (; count > 0; count -= IN_FLIGHT) {
-        T from_a[IN_FLIGHT][VECTORS];
-        T from_b[IN_FLIGHT];
-#pragma unroll
-        for (int i = 0; i < IN_FLIGHT; i++, a += a_step, b += b_step) {
-            from_b[i] = i < count ? __ldg(b) : T{};
-#pragma unroll
-            for (int row = 0; row < VECTORS; row++)
-                from_a[i][row] = i < count && (row == 0 || row < rows) ? __ldg(a + row * product.a.line_stride) : T{};
-        }
-#pragma unroll
-        for (int i = 0; i < IN_FLIGHT; i++) {
-#pragma unroll
-            for (int row = 0; row < VECTORS; row++)
-                sums[row] = fma(static_cast<SumOf<T>>(from_a[i][row]), static_cast<SumOf<T>>(from_b[i]), sums[row]);
-        }
-    }
+    for (; count > IN_FLIGHT; count -= IN_FLIGHT)
+        add_round(sums, product, a, b, rows, IN_FLIGHT, stride);
+    add_round(sums, product, a, b, rows, count, stride);
 }
 
 // Leaves the team's totals with its first member.
@@ -80,7 +93,7 @@ __device__ void add_over_team(Sum (&sums)[VECTORS], int team_size, Member member
 }
 
 template <class T, int VECTORS>
-__global__ void __launch_bounds__(THREADS)
+__global__ void __launch_bounds__(THREADS, blocks_per_sm<T>(VECTORS))
     dot_products(const Product<T> product, const Teams teams, const Slices<SumOf<T>> slices) {
     const Member member = find_member(teams.size, product.b.k_is_contiguous);
     const size_t team = size_t{blockIdx.x} * (THREADS / teams.size) + member.team;
@@ -126,13 +139,18 @@ Plan make_plan(const Device &device, const Product<T> &product) {
     const int vectors = power_of_two_from(product.a.lines, MOST_VECTORS);
     const size_t teams = product.batch * ceil_div(product.a.lines, vectors) * product.b.lines;
     // One wave of threads is quickest, unless each would have so much to do that the uneven last wave matters.
-    const size_t one_wave = size_t(device.multiprocessors) * (vectors == 1 ? 1024 : 512);
+    const size_t one_wave = size_t(device.multiprocessors) * blocks_per_sm<T>(vectors) * THREADS;
     const size_t enough_threads = std::clamp(teams * product.k / 96, one_wave, 8 * one_wave);
 
     // Teams grow until one round of loads covers k or the GPU is full, as far as a warp's loads stay side by side.
     const int abreast = product.b.k_is_contiguous ? 1 : power_of_two_from(product.b.lines / 4, 16);
     const size_t to_fill_gpu = std::max<size_t>(enough_threads / teams, product.b.k_is_contiguous ? 16 : 1);
     const int size = power_of_two_from(std::min(ceil_div(product.k, IN_FLIGHT), to_fill_gpu), THREADS / abreast);
+
+    // A second wave that is partly empty costs more than teams of half the size.
+    const double waves = double(teams * size) / double(one_wave);
+    if (product.b.k_is_contiguous && size > 16 && waves > 1.2 && waves < 2)
+        return {vectors, size / 2, 1};
 
     // If that leaves the GPU idle through many rounds, slices of k fill it.
     const size_t rounds = ceil_div(product.k, size * IN_FLIGHT);
