@@ -47,12 +47,7 @@ static void multiplies_along_a_very_long_k(site *at) {
     const size_t ones[] = {0, (size_t)1 << 30, k - 1};
     void *vector = NULL;
     EXPECT_OK(at, gpuk_malloc(at->context, k * sizeof(float), &vector));
-    enum { CHUNK = 1 << 22 };
-    const float *zeros = site_input(at, site_buffer(at, CHUNK, sizeof(float)), CHUNK, sizeof(float));
-    for (size_t first = 0; first < k; first += CHUNK) {
-        const size_t count = k - first < CHUNK ? k - first : CHUNK;
-        EXPECT_OK(at, gpuk_copy(at->context, count * sizeof(float), zeros, (float *)vector + first));
-    }
+    EXPECT_OK(at, gpuk_fill(at->context, GPUK_F32, k, &(float){0}, vector));
     for (size_t i = 0; i < COUNT_OF(ones); i++)
         EXPECT_OK(at, gpuk_copy(at->context, sizeof(float), (float[]){1}, (float *)vector + ones[i]));
     float *c = site_output(at, 1, sizeof(float));
@@ -61,5 +56,25 @@ static void multiplies_along_a_very_long_k(site *at) {
     EXPECT_OK(at, gpuk_free(at->context, vector));
 }
 
+/* The batch has more pieces of C than are ever sliced by choice. Product p is that of a vector and itself moved by p,
+ * which counts the pairs of ones that are p apart. */
+static void multiplies_a_large_batch_along_a_very_long_k(site *at) {
+    enum { BATCH = 2049 };
+    const size_t k = ((size_t)1 << 30) + 5;
+    const size_t ones[] = {3, 3 + BATCH - 1, k - 8, k - 1};
+    const uint16_t one = 0x3f80;
+    uint16_t *vector = NULL;
+    EXPECT_OK(at, gpuk_malloc(at->context, (k + BATCH) * sizeof *vector, (void **)&vector));
+    EXPECT_OK(at, gpuk_fill(at->context, GPUK_BF16, k + BATCH, &(uint16_t){0}, vector));
+    for (size_t i = 0; i < COUNT_OF(ones); i++)
+        EXPECT_OK(at, gpuk_copy(at->context, sizeof one, &one, vector + ones[i]));
+    float *c = site_output(at, BATCH, sizeof *c);
+    EXPECT_OK(at, gpuk_gemm_batched(at->context, GPUK_BF16, BATCH, 1, 1, k, 1, vector, 0, vector, 1, 0, c, 1,
+                                    &(gpuk_gemm_options){.c_is_f32 = 1}));
+    const float expected[BATCH] = {[0] = 4, [7] = 1, [BATCH - 1] = 1};
+    expect_same(site_fetch(at, c), expected, BATCH, sizeof *c, "pairs of ones");
+    EXPECT_OK(at, gpuk_free(at->context, vector));
+}
+
 TEST_MAIN(GPU_ONLY(copies_unaligned_halves_in_panels), GPU_ONLY(indexes_past_32_bits),
-          GPU_ONLY(multiplies_along_a_very_long_k))
+          GPU_ONLY(multiplies_along_a_very_long_k), GPU_ONLY(multiplies_a_large_batch_along_a_very_long_k))

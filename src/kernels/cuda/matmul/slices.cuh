@@ -87,12 +87,11 @@ Slices<Sum> make_slices(Queue &queue, size_t k, size_t wanted, int granule, size
     const size_t depth = std::min(round_up(ceil_div(std::max<size_t>(k, 1), wanted), granule), MAX_SLICE_DEPTH);
     if (k <= depth)
         return {1, int(depth), nullptr, nullptr};
-    if (pieces > MAX_SLICED_PIECES)
-        throw Failure{
-            fail(GPUK_ERROR_UNSUPPORTED, "k is %zu; for a C this large it may be at most %zu", k, MAX_SLICE_DEPTH)};
     const size_t count = ceil_div(k, depth);
+    // No plan wants slices for more pieces than Arrivals holds, but a k over MAX_SLICE_DEPTH leaves it no choice.
     return {int(count), int(depth), scratch<Sum>(queue, pieces * count * elements),
-            persistent<Arrivals>(queue)->of_piece};
+            pieces <= MAX_SLICED_PIECES ? persistent<Arrivals>(queue)->of_piece
+                                        : zeroed_scratch<unsigned>(queue, pieces)};
 }
 
 } // namespace gpuk::matmul
