@@ -102,6 +102,12 @@ static void serve_every_shape(site *at) {
     }
 }
 
+/* Whole tiles that start on a sector have a kernel of their own. */
+static void transpose_aligned_squares(site *at) {
+    for (size_t t = 0; t < COUNT_OF(one_of_each_size); t++)
+        expect_transposal(at, one_of_each_size[t], 80, 130);
+}
+
 static void roll_by_any_amount(site *at) {
     const int64_t shifts[] = {0, 1, -1, 46, 47, -48, 131, 1000003, INT64_MAX, INT64_MIN};
     for (size_t d = 0; d < COUNT_OF(shifts); d++) {
@@ -152,6 +158,6 @@ static void bad_arguments_write_nothing(site *at) {
     expect_untouched(at, array);
 }
 
-TEST_MAIN(EVERYWHERE(serve_every_type), NATIVE_ONLY(serve_every_shape), NATIVE_ONLY(roll_by_any_amount),
-          EVERYWHERE(a_bad_index_is_reported), EVERYWHERE(empty_work_is_no_error),
+TEST_MAIN(EVERYWHERE(serve_every_type), NATIVE_ONLY(serve_every_shape), NATIVE_ONLY(transpose_aligned_squares),
+          NATIVE_ONLY(roll_by_any_amount), EVERYWHERE(a_bad_index_is_reported), EVERYWHERE(empty_work_is_no_error),
           EVERYWHERE(bad_arguments_write_nothing))

@@ -113,6 +113,8 @@ static void a_few_tiles(site *at) {
     const size_t shapes[][2] = {{3, 5}, {2, 2100}, {900, 3}};
     for (size_t turn = 0; turn < 4; turn++)
         expect_right(at, shapes[turn % 3][0], shapes[turn % 3][1], cross, 2);
+    for (int types = 0; types < 2; types++)
+        expect_right(at, 4, 7, (pattern){7, 7, NULL}, 2);
 }
 
 static void narrow_and_tiny_grids(site *at) {

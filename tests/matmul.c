@@ -93,15 +93,36 @@ static void multiplies_many_tiles(site *at) {
     try_shapes(at, shapes, COUNT_OF(shapes), 2);
 }
 
-/* About the smallest products that take each of the large kernels, so that a sanitizer sees them too. */
+static void expect_product_of(site *at, gpuk_type type, shape size, gpuk_gemm_options options) {
+    expect_exact_product(at, (exact_product){type, size.m, size.n, size.k, size.batch, .options = options});
+}
+
+/* About the smallest products that take each of the large kernels on an H100, so that a sanitizer sees them too. */
 static void reaches_the_large_kernels(site *at) {
-    static const exact_product products[] = {
-        {.type = GPUK_BF16, .m = 1020, .n = 1032, .k = 456},
-        {.type = GPUK_F16, .m = 1601, .n = 1799, .k = 267, .beta = 1},
-        {.type = GPUK_F64, .m = 500, .n = 500, .k = 70},
-        {.type = GPUK_F32, .m = 700, .n = 700, .k = 60, .options.precision = GPUK_PRECISION_IEEE}};
-    for (size_t i = 0; i < COUNT_OF(products); i++)
-        expect_exact_product(at, products[i]);
+    static const shape of_halves[] = {{1020, 1032, 456, 0}, {1601, 1799, 267, 0}};
+    static const shape of_doubles[] = {{500, 500, 70, 0}, {1400, 1400, 70, 0}};
+    static const shape of_floats[] = {{500, 8100, 40, 0},  {1020, 1400, 70, 0}, {12000, 30, 70, 0}, {250, 1400, 100, 0},
+                                      {13, 12000, 100, 0}, {7, 8100, 100, 0},   {8100, 7, 100, 0}};
+    static const shape split[] = {{390, 400, 540, 3}, {1100, 1150, 200, 0}};
+    static const shape in_tf32[] = {{61, 63, 20, 400}, {6500, 56, 85, 0}};
+    for (size_t i = 0; i < 2; i++) {
+        expect_product_of(at, GPUK_F16, of_halves[i], (gpuk_gemm_options){0});
+        expect_product_of(at, GPUK_BF16, of_halves[i], (gpuk_gemm_options){.c_is_f32 = i == 0});
+        expect_product_of(at, GPUK_F64, of_doubles[i], (gpuk_gemm_options){0});
+        expect_product_of(at, GPUK_F32, split[i], (gpuk_gemm_options){0});
+        expect_product_of(at, GPUK_F32, split[i], (gpuk_gemm_options){.precision = GPUK_PRECISION_FAST});
+        for (int32_t layout = 0; layout < 4; layout++)
+            expect_product_of(at, GPUK_F32, in_tf32[i],
+                              (gpuk_gemm_options){.transpose_a = layout % 2, .transpose_b = layout / 2});
+    }
+    for (size_t i = 0; i < COUNT_OF(of_floats); i++)
+        expect_product_of(at, GPUK_F32, of_floats[i], (gpuk_gemm_options){.precision = GPUK_PRECISION_IEEE});
+}
+
+static void multiplies_a_few_vectors_in_every_type(site *at) {
+    for (size_t t = 0; t < COUNT_OF(TYPES); t++)
+        for (size_t m = 1; m <= 3; m++)
+            expect_product_of(at, TYPES[t], (shape){m, 9, 700, 0}, (gpuk_gemm_options){.transpose_b = 1});
 }
 
 static void multiplies_random_shapes(site *at) {
@@ -288,8 +309,9 @@ static void updates_a_block_of_its_inputs_matrix(site *at) {
 
 TEST_MAIN(EVERYWHERE(multiplies_a_small_example), EVERYWHERE(takes_every_option), NATIVE_ONLY(multiplies_vectors),
           NATIVE_ONLY(multiplies_thin_and_deep_shapes), NATIVE_ONLY(multiplies_many_tiles),
-          GRAPH_ONLY(reaches_the_large_kernels), NATIVE_ONLY(multiplies_random_shapes),
-          NATIVE_ONLY(rounds_little_and_repeats), NATIVE_ONLY(ieee_times_the_identity_is_exact),
-          NATIVE_ONLY(rounds_every_half_to_nearest), NATIVE_ONLY(an_infinity_stays_in_its_row),
-          EVERYWHERE(an_empty_k_scales_c), EVERYWHERE(a_zero_factor_reads_nothing), EVERYWHERE(an_empty_c_is_no_error),
+          GRAPH_ONLY(reaches_the_large_kernels), NATIVE_ONLY(multiplies_a_few_vectors_in_every_type),
+          NATIVE_ONLY(multiplies_random_shapes), NATIVE_ONLY(rounds_little_and_repeats),
+          NATIVE_ONLY(ieee_times_the_identity_is_exact), NATIVE_ONLY(rounds_every_half_to_nearest),
+          NATIVE_ONLY(an_infinity_stays_in_its_row), EVERYWHERE(an_empty_k_scales_c),
+          EVERYWHERE(a_zero_factor_reads_nothing), EVERYWHERE(an_empty_c_is_no_error),
           EVERYWHERE(refuses_bad_arguments), EVERYWHERE(updates_a_block_of_its_inputs_matrix))

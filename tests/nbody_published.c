@@ -60,7 +60,14 @@ static void skip_if_instrumented(void) {
         skip();
 }
 
+/* The Thrust back end launches three kernels for each stage of a step, and a sanitizer makes each launch slow. */
+static void skip_if_launches_are_slow(const site *at) {
+    if (small_sizes_only() && at->backend == GPUK_BACKEND_THRUST)
+        skip();
+}
+
 static void the_outer_planets(site *at) {
+    skip_if_launches_are_slow(at);
     bodies system = read_orbits(at, "orbits/bg5_initial.txt", 5);
     expect_energy(at, &system, -0.169075164, 1e-9);
     run_steps(at, GPUK_F64, &system, GPUK_INTEGRATOR_EULER, 1000, 0.01);
@@ -69,6 +76,7 @@ static void the_outer_planets(site *at) {
 }
 
 static void the_figure_of_eight(site *at) {
+    skip_if_launches_are_slow(at);
     bodies system = read_orbits(at, "orbits/figure8_initial.txt", 3);
     expect_energy(at, &system, -1.2871419917663258, 1e-14);
     run_steps(at, GPUK_F64, &system, GPUK_INTEGRATOR_YOSHIDA4, 2000, 6.32591398 / 2000);

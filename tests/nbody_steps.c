@@ -63,7 +63,8 @@ static bodies scattering_system(site *at, gpuk_type type, size_t n) {
 
 static void one_call_equals_many(site *at) {
     const size_t sizes[] = {5, 30, 200, 1100, 5000};
-    const size_t tried = at->backend == GPUK_BACKEND_CUDA && !small_sizes_only() ? COUNT_OF(sizes) : 3;
+    const size_t tried_on_cuda = small_sizes_only() ? 3 : COUNT_OF(sizes);
+    const size_t tried = at->backend == GPUK_BACKEND_CUDA ? tried_on_cuda : small_sizes_only() ? 1 : 3;
     FOR_BOTH_TYPES(type) {
         FOR_EACH_INTEGRATOR(method) {
             for (size_t s = 0; s < 2 * tried; s++) {

@@ -103,7 +103,7 @@ static void serves_every_type_and_operator(site *at) {
     const size_t n = small_sizes_only() ? 3001 : 35023;
     for (size_t t = 0; t < COUNT_OF(NUMBER_TYPES); t++)
         for (gpuk_op op = GPUK_OP_ADD; op <= GPUK_OP_MAX; op++) {
-            if (is_chosen(4 * t + op, 5))
+            if (is_chosen(4 * t + op, 5) || op == GPUK_OP_MUL)
                 check(at, (scan_case){NUMBER_TYPES[t], op, n, .in_shift = op});
             if (is_chosen(4 * t + op + 1, 5))
                 check(at, (scan_case){NUMBER_TYPES[t], op, n, ragged(at, n, 40, 2, n / 2), .in_shift = t % 2});

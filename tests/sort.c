@@ -258,6 +258,19 @@ static void moves_values_of_any_size(site *at) {
 
 /* ---- Segments ---- */
 
+/* The least work that makes the radix sort carry 8 bytes, and that gathers values as words of 4. */
+static void carries_wide_values_through_long_rows(site *at) {
+    enum { ROWS = 2, N = ROWS * 8193 };
+    uint64_t seed = 11;
+    for (gpuk_type type = GPUK_U32; type <= GPUK_U64; type++) {
+        const gpuk_sort_options options = {.segments = {ROWS, NULL}};
+        const trial t = make_trial(at, type, N, make_keys(at, &seed, type, FEW_VALUES, N), options);
+        check_pairs(at, &t, 8, false, false);
+        if (type == GPUK_U32)
+            check_pairs(at, &t, 12, false, false);
+    }
+}
+
 static void sorts_rows_of_a_matrix(site *at) {
     static const size_t lengths[] = {1, 2, 16, 17, 33, 100, 256, 257, 512, 513, 1025, 4096, 4097, 8192, 8193, 25001};
     uint64_t seed = 7;
@@ -399,7 +412,8 @@ static void reports_bad_offsets(site *at) {
 TEST_MAIN(NATIVE_ONLY(sorts_small_arrays), NATIVE_ONLY(sorts_on_both_sides_of_each_threshold),
           NATIVE_ONLY(sorts_every_kind_of_keys), NATIVE_ONLY(sorts_large_arrays),
           EVERYWHERE(sorts_in_any_memory_at_any_alignment), EVERYWHERE(moves_values_of_any_size),
-          NATIVE_ONLY(sorts_rows_of_a_matrix), NATIVE_ONLY(sorts_ragged_segments),
-          NATIVE_ONLY(sorts_many_tiny_segments_beside_a_huge_one), NATIVE_ONLY(puts_negative_nans_last_at_every_size),
-          EVERYWHERE(keeps_zeros_in_input_order), NATIVE_ONLY(sorts_two_million_in_place),
-          EVERYWHERE(accepts_empty_work), EVERYWHERE(refuses_bad_arguments), EVERYWHERE(reports_bad_offsets))
+          NATIVE_ONLY(carries_wide_values_through_long_rows), NATIVE_ONLY(sorts_rows_of_a_matrix),
+          NATIVE_ONLY(sorts_ragged_segments), NATIVE_ONLY(sorts_many_tiny_segments_beside_a_huge_one),
+          NATIVE_ONLY(puts_negative_nans_last_at_every_size), EVERYWHERE(keeps_zeros_in_input_order),
+          NATIVE_ONLY(sorts_two_million_in_place), EVERYWHERE(accepts_empty_work), EVERYWHERE(refuses_bad_arguments),
+          EVERYWHERE(reports_bad_offsets))

@@ -47,6 +47,7 @@ static void snapshots_show_every_kth_step(void **state) {
 /* The first snapshot shows that the run is under way. A shell's background job ignores SIGINT unless told not to. */
 static void ctrl_c_writes_the_state_reached(void **state) {
     (void)state;
+    skip_if_instrumented(); /* there, this endless run does not stop */
     succeed("gpuk generate plummer --n 20 -o start.txt");
     shell_result stopped = run("env --default-signal=INT gpuk nbody start.txt --steps 1e12 --dt 1e-3 -o reached.txt "
                                "--every 1e12 --trajectory begun.xyz & "

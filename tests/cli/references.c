@@ -2,7 +2,6 @@
 #include "shell.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 
 static void agrees_with_the_courses_raw_files(void **state) {
     (void)state;
@@ -66,8 +65,7 @@ static void keeps_the_orientation_of_cell_vectors(void **state) {
 
 static void agrees_on_the_asteroids(void **state) {
     (void)state;
-    if (getenv("GPUK_TEST_SMALL")) /* a billion interactions are too slow under a sanitizer */
-        skip();
+    skip_if_instrumented();
     number_table moved = parse_table(
         succeed("gpuk nbody data/asteroids/data256.txt --steps 20000 --dt 1 --integrator euler --displacements"));
     number_table expected = parse_table(succeed("awk '/Object/ { print $2, $4 }' data/asteroids/results256.txt"));
@@ -85,6 +83,7 @@ static void assert_orbit(const char *start, const char *options, const char *end
 
 static void agrees_on_known_orbits(void **state) {
     (void)state;
+    skip_if_instrumented();
     assert_orbit("bg5_initial", "--steps 1000 --dt 0.01 --integrator euler", "bg5_step1000", 1e-11);
     assert_orbit("figure8_initial", "--steps 4000 --dt 0.001581478495 --integrator yoshida4", "figure8_one_period",
                  1e-8);

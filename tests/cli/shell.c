@@ -72,6 +72,12 @@ bool has_outside_data(void) {
     return outside_data[0] != '\0';
 }
 
+void skip_if_instrumented(void) {
+    const char *small = getenv("GPUK_TEST_SMALL");
+    if (small && strcmp(small, "1") == 0)
+        skip();
+}
+
 static shell_result run_command(const char *command) {
     char script[COMMAND_BYTES + 128];
     snprintf(script, sizeof script, "PATH=%s/bin:$PATH; exec </dev/null >.out 2>.err; %s", folder, command);

@@ -19,6 +19,8 @@ enum { SKIPPED = 77 };
 void shell_start(int argc, char **argv);
 /* If GPUK_TEST_DATA names a folder, it appears in the scratch folder as `data`. */
 bool has_outside_data(void);
+/* For long runs: skips the case under GPUK_TEST_SMALL=1, which compute-sanitizer runs set. */
+void skip_if_instrumented(void);
 
 /* Texts and tables last until the program ends. */
 typedef struct shell_result {

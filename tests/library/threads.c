@@ -56,7 +56,9 @@ static caller prepare(site *at, size_t side) {
 }
 
 static void eight_callers_with_their_own_contexts_and_streams(site *at) {
-    const size_t side = small_sizes_only() || at->backend != GPUK_BACKEND_CUDA ? 48 : 512;
+    /* At 48, racecheck stops with an internal error on the Thrust back end. */
+    const size_t small_side = small_sizes_only() && at->backend == GPUK_BACKEND_THRUST ? 32 : 48;
+    const size_t side = small_sizes_only() || at->backend != GPUK_BACKEND_CUDA ? small_side : 512;
     const caller first = prepare(at, side);
     caller callers[CALLERS];
     pthread_t threads[CALLERS];
