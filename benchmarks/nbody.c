@@ -135,7 +135,7 @@ static void run_case(bench *b, const void *parameters, bench_result *result) {
     nbody_run run = make_run(b, size);
     result->seconds = bench_time(b, library_steps, &run);
     if (ON_GPU(b)) {
-        result->peer = "textbook";
+        result->peer = "textbook kernel";
         result->peer_seconds = bench_time(b, peer_nbody_textbook, &run);
         /* A pair takes 17 instructions in F32 and 19 in F64, and makes two interactions. */
         result->limit_seconds = size.type == GPUK_F32 ? bench_compute_limit(b, 17 * interactions(size) / 2, 128)
