@@ -117,6 +117,10 @@ static void reaches_the_large_kernels(site *at) {
     }
     for (size_t i = 0; i < COUNT_OF(of_floats); i++)
         expect_product_of(at, GPUK_F32, of_floats[i], (gpuk_gemm_options){.precision = GPUK_PRECISION_IEEE});
+    /* The wgmma kernel stores through the copy engine only to an aligned 16-bit C, without beta. */
+    expect_exact_product(at, (exact_product){.type = GPUK_F16, .m = 1601, .n = 1799, .k = 267, .beta = 1});
+    expect_product_of(at, GPUK_BF16, of_halves[0], (gpuk_gemm_options){0});
+    expect_product_of(at, GPUK_F32, (shape){700, 700, 60, 0}, (gpuk_gemm_options){.precision = GPUK_PRECISION_IEEE});
 }
 
 static void multiplies_a_few_vectors_in_every_type(site *at) {

@@ -48,8 +48,8 @@ static void match_the_oracle_at_every_size(site *at) {
 }
 
 static void match_the_oracle_in_long_rows(site *at) {
-    /* The smaller size is about the least for which an H100 chooses long rows in both types. */
-    const size_t n = at->backend == GPUK_BACKEND_CUDA && !small_sizes_only() ? 70001 : 5001;
+    /* The smallest size is about the least for which an H100 chooses long rows in both types. */
+    const size_t n = small_sizes_only() ? 5001 : at->backend == GPUK_BACKEND_CUDA ? 70001 : 7001;
     FOR_BOTH_TYPES(type) {
         const bodies system = random_cloud(at, type, n, 3);
         expect_right_forces(at, type, &system, "cloud");
