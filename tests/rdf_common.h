@@ -65,15 +65,13 @@ static inline void run_padded(site *at, void (*run)(site *at)) {
 }
 
 /* The system with its arrays at the site. */
-static inline rdf_system at_site(site *at, const rdf_system *given) {
-    const rdf_system chosen = pads_frames && given->n < PADDED_ATOMS ? padded(at, given) : *given;
-    const rdf_system *system = &chosen;
-    rdf_system moved = *system;
-    moved.positions = (void *)site_input(at, system->positions, coordinates_of(system), gpuk_type_size(system->type));
-    if (system->options.species)
-        moved.options.species = site_input(at, system->options.species, system->n, sizeof(int32_t));
-    if (system->options.molecule)
-        moved.options.molecule = site_input(at, system->options.molecule, system->n, sizeof(int32_t));
+static inline rdf_system at_site(site *at, const rdf_system *system) {
+    rdf_system moved = pads_frames && system->n < PADDED_ATOMS ? padded(at, system) : *system;
+    moved.positions = (void *)site_input(at, moved.positions, coordinates_of(&moved), gpuk_type_size(moved.type));
+    if (moved.options.species)
+        moved.options.species = site_input(at, moved.options.species, moved.n, sizeof(int32_t));
+    if (moved.options.molecule)
+        moved.options.molecule = site_input(at, moved.options.molecule, moved.n, sizeof(int32_t));
     return moved;
 }
 

@@ -46,13 +46,17 @@ static void clean_up(void) {
         free(kept[--kept_count]);
 }
 
+static bool is_set(const char *variable) {
+    const char *value = getenv(variable);
+    return value && strcmp(value, "1") == 0;
+}
+
 static void choose_backend(const char *backend) {
     setenv("GPUK_BACKEND", backend, 1);
     if (strcmp(backend, "cpu") == 0 || gpuk_device_count() > 0)
         return;
     printf("no GPU: %s\n", gpuk_last_error());
-    const char *required = getenv("GPUK_REQUIRE_GPU");
-    exit(required && strcmp(required, "1") == 0 ? EXIT_FAILURE : SKIPPED);
+    exit(is_set("GPUK_REQUIRE_GPU") ? EXIT_FAILURE : SKIPPED);
 }
 
 void shell_start(int argc, char **argv) {
@@ -73,8 +77,7 @@ bool has_outside_data(void) {
 }
 
 void skip_if_instrumented(void) {
-    const char *small = getenv("GPUK_TEST_SMALL");
-    if (small && strcmp(small, "1") == 0)
+    if (is_set("GPUK_TEST_SMALL"))
         skip();
 }
 
