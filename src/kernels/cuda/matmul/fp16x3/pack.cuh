@@ -156,7 +156,6 @@ struct Agreement {
             if (threadIdx.x == 0) {
                 landed.init(1);
                 fence_mbarrier_init();
-                landed.arrive_expect_tx(blocks * sizeof own);
             }
             cluster_arrive();
         }
@@ -173,6 +172,8 @@ struct Agreement {
         __syncthreads();
 #if GPUK_SM90
         if (blocks > 1) {
+            if (threadIdx.x == 0)
+                landed.arrive_expect_tx(blocks * sizeof own);
             cluster_wait(); // every block has started
             for (int i = threadIdx.x; i < blocks * LINES; i += blockDim.x)
                 store_in_block(&received[blockIdx.x % blocks][i % LINES], cuda::std::bit_cast<uint4>(own[i % LINES]),
