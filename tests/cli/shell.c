@@ -69,6 +69,8 @@ void shell_start(int argc, char **argv) {
     char program[PATH_MAX];
     require(argc > 1 && realpath(argv[1], program), "the first argument must be the path of gpuk");
     choose_backend(argc > 2 ? argv[2] : "cpu");
+    if (argc > 3)
+        cmocka_set_test_filter(argv[3]);
     const char *data = getenv("GPUK_TEST_DATA");
     if (!data || !realpath(data, outside_data))
         outside_data[0] = '\0';

@@ -1,5 +1,6 @@
 /* Runs the command as a user would: from a shell, in a scratch folder. Each test program takes the path of gpuk, and
- * then the back end if it matters. The folder samples/, beside this file, appears in the scratch folder. */
+ * optionally the back end and a pattern for its cases. The folder samples/, beside this file, appears in the scratch
+ * folder. */
 #ifndef TESTS_CLI_SHELL_H
 #define TESTS_CLI_SHELL_H
 
