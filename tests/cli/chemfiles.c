@@ -131,9 +131,26 @@ static void an_asymmetric_unit_is_expanded_or_refused(void **state) {
     assert_contains(succeed("gpuk rdf c.mmtf " SKEWED), "# frames = 30\n");
 }
 
+static void partly_occupied_sites_are_refused(void **state) {
+    (void)state;
+    write_text("pair.mmcif", PAIR_MMCIF);
+    write_text("salt.cif", SALT_CIF);
+    succeed("sed 's/^C C .*/_atom_site.occupancy\\n& 1.00/; s/^O O .*/& 0.0/' pair.mmcif > whole.mmcif");
+    assert_near(unlike_pairs("whole.mmcif"), 1, 0);
+    assert_refused("sed 's/ 0.0$/ 0.60/' whole.mmcif > half.mmcif; gpuk rdf half.mmcif",
+                   "line 14: this site's occupancy is 0.60");
+    succeed("sed 's/^Na Na .*/_atom_site_occupancy\\n&\\n1/; s/^Cl Cl .*/& 1.0/' salt.cif > whole.cif");
+    assert_near(unlike_pairs("whole.cif --all-images"), 4 * 6, 0);
+    assert_refused("sed 's/ 1.0$/ .5(1)/' whole.cif > half.cif; gpuk rdf half.cif", "occupancy is .5(1)");
+}
+
 static void bad_files_are_explained(void **state) {
     (void)state;
     assert_refused("gpuk rdf c.dcd --topology c.xtc", "has no atom names");
+    write_text("pair.mmcif", PAIR_MMCIF);
+    assert_refused(
+        "sed 's/^C C .*/_atom_site.pdbx_PDB_model_num\\n& 1/' pair.mmcif > short.mmcif; gpuk rdf short.mmcif",
+        "line 14: this atom has 5 values for 6 columns");
     assert_refused("gpuk rdf c.xtc --r-max 0.7", "--r-max 0.7 is ambiguous");
     assert_refused("head -c 100 c.xtc > short.xtc; gpuk rdf short.xtc", "the file ends too early");
 }
@@ -194,6 +211,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(a_cut_file_gives_its_whole_frames),
         cmocka_unit_test(other_text_formats_are_read),
         cmocka_unit_test(an_asymmetric_unit_is_expanded_or_refused),
+        cmocka_unit_test(partly_occupied_sites_are_refused),
         cmocka_unit_test(bad_files_are_explained),
         cmocka_unit_test(both_dcd_readers_agree_on_generated_files),
         cmocka_unit_test(both_dcd_readers_agree_on_outside_files),

@@ -5,6 +5,7 @@
 
 #include "formats/trajectory/bonds.h"
 #include "formats/trajectory/chemfiles_api.h"
+#include "formats/trajectory/cif_sites.h"
 #include "formats/trajectory/space_group.h"
 #include "formats/trajectory/xdr_frames.h"
 
@@ -217,7 +218,8 @@ static void ignore_warning(const char *message) {
 }
 
 static bool open_file(trajectory_file *trajectory) {
-    if (!count_xdr_frames(trajectory) || (trajectory->needs_cell && !check_stored_space_group(trajectory)))
+    if (!count_xdr_frames(trajectory) || !check_cif_sites(trajectory) ||
+        (trajectory->needs_cell && !check_stored_space_group(trajectory)))
         return false;
     chfl_set_warning_callback(ignore_warning);
     handle_pool *pool = allocate(1, sizeof *pool);
