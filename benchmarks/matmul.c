@@ -282,7 +282,7 @@ static const bench_case cases[] = {
      SHAPE(F32, FULL, 1, 8192, 64, 8192), true},
     {"matmul-exact-thin-8", "F32, 8192 x 64 x 8192, whole numbers to 127", run_8_bits,
      SHAPE(F32, FULL, 1, 8192, 64, 8192), true},
-    /* Near where one method gives way to another, for scripts/refit-tunings. */
+    /* Near where one method gives way to another, for scripts/refit_tunings.py. */
     {"matmul-edge-320", "F32, 320^3", run_product, CUBE(F32, FULL, 320), true},
     {"matmul-edge-640", "F32, 640^3", run_product, CUBE(F32, FULL, 640), true},
     {"matmul-edge-thin", "F32, 4096 x 16 x 1024", run_product, SHAPE(F32, FULL, 1, 4096, 16, 1024), true},
@@ -300,6 +300,7 @@ static const bench_case cases[] = {
     {"matmul-bf16-thin", "BF16, 16 x 8192 x 8192", run_product, SHAPE(BF16, FULL, 1, 16, 8192, 8192), true},
     {"matmul-bf16-thin-odd", "BF16, 16 x 8191 x 8191", run_product, SHAPE(BF16, FULL, 1, 16, 8191, 8191), true},
     {"matmul-bf16-edge", "BF16, 768^3", run_product, CUBE(BF16, FULL, 768), true},
+    {"matmul-bf16-edge-1536", "BF16, 1536^3", run_product, CUBE(BF16, FULL, 1536), true},
     {"matmul-bf16-edge-odd", "BF16, 513^3", run_product, CUBE(BF16, FULL, 513), true},
 };
 BENCH_CASES(cases)

@@ -78,6 +78,10 @@ static const bench_case cases[] = {
     DATA("c64-uniform", COMPLEX64, "uniform", 0, false),
     DATA("c64-wide", COMPLEX64, "normal * exp(4 normal)", 4, false),
     SHAPE("f64-16384", F64, 1, 16384, 16384, 16384),
+    SHAPE("f64-256", F64, 1, 256, 256, 256),
+    SHAPE("f64-512", F64, 1, 512, 512, 512),
+    SHAPE("f64-1024", F64, 1, 1024, 1024, 1024),
+    SHAPE("f64-2048", F64, 1, 2048, 2048, 2048),
     /* Near where the tiles give way to the modular method, for scripts/refit_tunings.py. */
     SHAPE("modular-edge-f64", F64, 1, 2560, 2560, 2560),
     SHAPE("modular-edge-f64-shallow", F64, 1, 8192, 8192, 1024),
@@ -90,12 +94,14 @@ static const bench_case cases[] = {
     SHAPE("complex-c128-update", COMPLEX128, 1, 4096, 4096, 64),
     SHAPE("complex-c128-vector", COMPLEX128, 1, 4096, 1, 4096),
     SHAPE("complex-c128-batch", COMPLEX128, 4096, 64, 64, 64),
+    SHAPE("complex-c128-16", COMPLEX128, 16384, 16, 16, 16),
     SHAPE("complex-c128-tiny", COMPLEX128, 65535, 4, 4, 4),
     SHAPE("complex-c64-256", COMPLEX64, 1, 256, 256, 256),
     SHAPE("complex-c64-512", COMPLEX64, 1, 512, 512, 512),
     SHAPE("complex-c64-update", COMPLEX64, 1, 4096, 4096, 64),
     SHAPE("complex-c64-vector", COMPLEX64, 1, 4096, 1, 4096),
     SHAPE("complex-c64-batch", COMPLEX64, 4096, 64, 64, 64),
+    SHAPE("complex-c64-16", COMPLEX64, 16384, 16, 16, 16),
     SHAPE("complex-c64-tiny", COMPLEX64, 65535, 4, 4, 4),
 };
 BENCH_CASES(cases)

@@ -130,6 +130,8 @@ static const bench_case cases[] = {
     CASE("select-top-million", "the least 2^20 of 2^28 normal F32", true, GPUK_F32, KEYS_NORMAL, 1 << 20, 0),
     CASE("select-rows-odd", "the least 50 in rows of 50,257 normal F32", true, GPUK_F32, KEYS_NORMAL, 50, 50257),
     CASE("select-rows-260", "the least 8 in rows of 260 normal F32", true, GPUK_F32, KEYS_NORMAL, 8, 260),
+    CASE("select-rows-260-32", "the least 32 in rows of 260 normal F32", true, GPUK_F32, KEYS_NORMAL, 32, 260),
+    CASE("select-rows-255", "the least 8 in rows of 255 normal F32", true, GPUK_F32, KEYS_NORMAL, 8, 255),
     CASE("select-rows-512", "the least 8 in rows of 512 normal F32", true, GPUK_F32, KEYS_NORMAL, 8, 512),
     CASE("select-rows-1024", "the least 8 in rows of 1,024 normal F32", true, GPUK_F32, KEYS_NORMAL, 8, 1024),
     CASE("select-rows-64", "the least 8 in rows of 64 normal F32", true, GPUK_F32, KEYS_NORMAL, 8, 64),
