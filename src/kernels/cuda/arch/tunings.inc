@@ -97,12 +97,14 @@ TUNING(double, stencil_blocked_cost, 3, "stencil-3d-16*")
 // Warps that share a reduction, for each multiprocessor. More of them even out the end, but leave more to fold.
 TUNING(size_t, eval_reducing_warps_per_sm, 64, "eval-dot,eval-row-sums,eval-column-sums")
 // How far ahead of a warp the inputs are prefetched into L2.
-TUNING(size_t, eval_prefetch_bytes, 4 << 20, "eval-gelu,eval-softmax,eval-black-scholes,eval-adam")
+TUNING(size_t, eval_prefetch_bytes, 1 << 20, "eval-gelu,eval-softmax,eval-black-scholes,eval-adam")
 // Tiles that a warp takes of a large grid with no reduction.
 TUNING(size_t, eval_tiles_per_warp, 1, "eval-gelu,eval-softmax,eval-black-scholes,eval-adam")
 
 // ---- Selection ----
 
+// How far ahead of a warp gpuk_unique prefetches its keys into L2.
+TUNING(size_t, unique_prefetch_bytes, 2 << 20, "select-unique*")
 // A histogram that needs more ranges of bins than this goes to global atomics.
 TUNING(size_t, histogram_max_ranges, 8, "select-histogram-*")
 // A search builds a tree for at least so many queries, and at least one for so many sorted keys.

@@ -225,27 +225,27 @@ __device__ Prefix<T> scan_group(const Op &op, Warpgroup group, GroupState<T> &st
 
 // Extends a thread's prefix over all earlier tiles. Each warp reads a level of the tree, so their waits overlap.
 template <class Op, class T>
-__device__ Prefix<T> look_back(const Job<Op> &job, Warpgroup group, GroupState<T> &state, Ticket ticket,
+__device__ Prefix<T> look_back(const Op &op, const Tree &tree, Warpgroup group, GroupState<T> &state, Ticket ticket,
                                Aggregate<T> total, Prefix<T> prefix) {
     if (group.leads())
-        job.tree.publish(ticket, 0, total);
+        tree.publish(ticket, 0, total);
 #pragma unroll 1
     for (int level = group.warp(); level < LEVELS; level += GROUP_WARPS) {
-        const Aggregate<T> siblings = job.tree.join_left_siblings(job.op, ticket, level);
+        const Aggregate<T> siblings = tree.join_left_siblings(op, ticket, level);
         if (lane_index() == 0)
             state.level_totals[level] = siblings;
         // If this waited for the barrier below, each node of level 1 would wait for the one before it.
         if (group.leads() && level == 0 && ticket.is_last_under_ancestor(1))
-            job.tree.publish(ticket, 1, join(job.op, siblings, total));
+            tree.publish(ticket, 1, join(op, siblings, total));
     }
     group.sync();
 
-    prefix = prepend(job.op, state.level_totals[0], prefix);
+    prefix = prepend(op, state.level_totals[0], prefix);
 #pragma unroll 1
     for (int level = 1; ticket.ancestor(level) > 0; level++) {
-        prefix = prepend(job.op, state.level_totals[level], prefix);
+        prefix = prepend(op, state.level_totals[level], prefix);
         if (group.is_last() && ticket.is_last_under_ancestor(level + 1))
-            job.tree.publish(ticket, level + 1, prefix.inclusive);
+            tree.publish(ticket, level + 1, prefix.inclusive);
     }
     return prefix;
 }
@@ -320,7 +320,7 @@ __device__ void scan_tile(const Job<Op> &job, Warpgroup group, GroupState<T> &st
     const Prefix<T> in_tile = scan_group(job.op, group, state, mine, total);
     state.clear_heads(group); // for the group's next tile
 
-    const Prefix<T> prefix = look_back(job, group, state, ticket, total, in_tile);
+    const Prefix<T> prefix = look_back(job.op, job.tree, group, state, ticket, total, in_tile);
     if (job.carry_out && group.is_last() && ticket.tile() == job.tiling.tiles - 1)
         *job.carry_out = add_earlier_chunks(job, prefix.inclusive);
 
