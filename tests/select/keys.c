@@ -166,7 +166,7 @@ static int by_key(const void *a, const void *b) {
 }
 
 /* A place is right if the key before it is below, and the key at it is not. */
-static void check_search(site *at, uint64_t *seed, gpuk_type type, size_t n, size_t count, bool rises,
+static void check_search(site *at, uint64_t *seed, gpuk_type type, size_t n, size_t count, bool rises, size_t values,
                          const char *method) {
     const size_t size = gpuk_type_size(type);
     char *sorted = site_buffer(at, count, size);
@@ -187,6 +187,10 @@ static void check_search(site *at, uint64_t *seed, gpuk_type type, size_t n, siz
     qsort(keys + n / 3 * size, n / 3, size, by_key);
     for (size_t i = n / 2; i < n * 2 / 3; i += 300)
         store_any_key(seed, type, keys, i);
+    /* Nearly all repeat one of a few values, if those are limited. */
+    for (size_t i = values; i < n; i++)
+        if (i % 5000 != 4999)
+            memcpy(keys + i * size, keys + random_below(seed, values) * size, size);
     at->misalign = random_below(seed, 16);
     const void *haystack = site_input(at, sorted, count, size);
     const void *needles = site_input(at, keys, n, size);
@@ -210,16 +214,24 @@ static void check_search(site *at, uint64_t *seed, gpuk_type type, size_t n, siz
 static void few_searches(site *at) {
     uint64_t seed = 4;
     for (size_t turn = 0; turn < 36; turn++)
-        check_search(at, &seed, key_types[turn % 6], 301, sizes[turn / 6], turn % 7 != 0, "binary-search");
+        check_search(at, &seed, key_types[turn % 6], 301, sizes[turn / 6], turn % 7 != 0, 301, "binary-search");
 }
 
 static void many_searches(site *at) {
     static const size_t counts[] = {0, 700, 40001, 540003};
     uint64_t seed = 5;
     for (size_t turn = 0; turn < (at->backend == GPUK_BACKEND_CUDA && !small_sizes_only() ? 24 : 4); turn++)
-        check_search(at, &seed, key_types[(turn + turn / 12) % 6], 140001, counts[turn % 4], turn % 13 != 11, "b-tree");
+        check_search(at, &seed, key_types[(turn + turn / 12) % 6], 140001, counts[turn % 4], turn % 13 != 11, 140001,
+                     "b-tree");
+}
+
+static void many_searches_for_few_values(site *at) {
+    static const size_t values[] = {1, 4, 100, 200};
+    uint64_t seed = 6;
+    for (size_t turn = 0; turn < (at->backend == GPUK_BACKEND_CUDA && !small_sizes_only() ? 12 : 3); turn++)
+        check_search(at, &seed, key_types[turn % 6], 140001, turn % 3 ? 40001 : 700, true, values[turn % 4], "b-tree");
 }
 
 TEST_MAIN(EVERYWHERE(compaction_keeps_order), EVERYWHERE(runs_follow_the_equality_of_sorts),
           EVERYWHERE(whole_numbers_on_edges_go_above), EVERYWHERE(outer_edges_are_exact), EVERYWHERE(few_searches),
-          NATIVE_ONLY(many_searches))
+          NATIVE_ONLY(many_searches), NATIVE_ONLY(many_searches_for_few_values))

@@ -6,6 +6,9 @@
 // Queries that are sorted, or nearly so, need less. Only the first and the last of each batch go down the tree; if the
 // others lie between those two, and their places are close, they are searched for there.
 //
+// Queries with few distinct values need still less. If a sample of them fits a small hash table, each value in it goes
+// down the tree once, and a batch whose queries are all in the table takes their places from there.
+//
 // Too few queries to pay for the tree take a plain binary search.
 #include <algorithm>
 
@@ -64,6 +67,7 @@ struct Tree {
 
 template <class Bits>
 __global__ void build_level(const __grid_constant__ Tree<Bits> tree, int level) {
+    pdl_wait();
     const size_t i = grid_thread_index();
     if (i < round_up(tree.sizes[level], FAN_OUT<Bits>))
         tree.levels[level][i] = tree.ordered_key(level - 1, (i + 1) * FAN_OUT<Bits> - 1);
@@ -145,34 +149,110 @@ __device__ size_t descend(const Tree<Bits> &tree, const Bits *top, Bits mine) {
     return min(max(place, tree.leaves.skew) - tree.leaves.skew, tree.leaves.count);
 }
 
-// The same for places from `low` to `low + span`, by binary searches side by side.
+// The same for places from `low` to `low + span`. Each lane holds the last key of a 32nd of the span, and a search of
+// those leaves a few keys that are in L1 by then.
 template <class Bits>
 __device__ void search_span(const Leaves<Bits> &leaves, size_t low, uint32_t span, const Bits (&wanted)[LANE_QUERIES],
                             size_t (&places)[LANE_QUERIES]) {
     const Bits *keys = leaves.keys + low;
-#pragma unroll 1
-    for (uint32_t i = lane_index() * FAN_OUT<Bits>; i < span; i += WARP * FAN_OUT<Bits>)
-        prefetch_to_l2(keys + i);
+    const auto key_at = [&](uint32_t i) { return i < span ? leaves.order.encode(keys[i]) : sort::LARGEST<Bits>; };
+    const uint32_t part = span / WARP + 1;
+    const Bits last_of_part = key_at((lane_index() + 1) * part - 1);
     uint32_t below[LANE_QUERIES] = {};
-    for (; span > 0; span /= 2) {
+#pragma unroll
+    for (int q = 0; q < LANE_QUERIES; q++) {
+#pragma unroll
+        for (int half = WARP / 2; half > 0; half /= 2)
+            if (__shfl_sync(ALL_LANES, last_of_part, below[q] + half - 1) < wanted[q])
+                below[q] += half;
+        below[q] *= part;
+    }
+    for (uint32_t left = part - 1; left > 0; left /= 2) {
 #pragma unroll
         for (int q = 0; q < LANE_QUERIES; q++)
-            if (leaves.order.encode((keys + span / 2)[below[q]]) < wanted[q])
-                below[q] += span - span / 2;
+            if (key_at(below[q] + left / 2) < wanted[q])
+                below[q] += left - left / 2;
     }
 #pragma unroll
     for (int q = 0; q < LANE_QUERIES; q++)
         places[q] = low + below[q];
 }
 
+// Asks L2 for a batch's queries, and for the start of its span if that is short. Lanes `pair` and `pair + 1` hold the
+// span's ends.
+template <class Bits>
+__device__ void prefetch_batch(const Leaves<Bits> &leaves, const Bits *queries, size_t bound_place, int pair) {
+    if (lane_index() % 8 == 0)
+        prefetch_to_l2(queries + lane_index() * LANE_QUERIES);
+    const size_t low = __shfl_sync(ALL_LANES, bound_place, pair);
+    const size_t span = __shfl_sync(ALL_LANES, bound_place, pair + 1) - low;
+    const size_t mine = lane_index() * FAN_OUT<Bits>;
+    if (span <= MAX_SPAN_BYTES / sizeof(Bits) && mine < span)
+        prefetch_to_l2(leaves.keys + low + mine);
+}
+
+// The places of a few ordered keys, by linear probing. A free slot holds key 0, and so the right place for that key.
+template <class Bits>
+struct KnownPlaces {
+    static constexpr int SLOT_BITS = 8, SLOTS = 1 << SLOT_BITS, PROBES = 8;
+    using AtomicBits = std::conditional_t<sizeof(Bits) == 4, unsigned, unsigned long long>;
+    AtomicBits keys[SLOTS];
+    uint32_t places[SLOTS];
+
+    // The whole block calls this, each thread with a key of the sample. False if they do not fit.
+    __device__ bool fill(const Tree<Bits> &tree, const Bits *top, Bits key) {
+        if (threadIdx.x < SLOTS)
+            keys[threadIdx.x] = 0;
+        __syncthreads();
+        bool placed = key == 0;
+#pragma unroll 1
+        for (int probe = 0; probe < PROBES && !placed; probe++) {
+            const Bits held = atomicCAS(&keys[slot_of(key, probe)], 0, key);
+            placed = held == 0 || held == key;
+        }
+        if (!__syncthreads_and(placed) || tree.leaves.count > UINT32_MAX)
+            return false;
+        if (threadIdx.x < SLOTS)
+            places[threadIdx.x] = uint32_t(descend<Bits>(tree, top, keys[threadIdx.x]));
+        __syncthreads();
+        return true;
+    }
+
+    // For a whole warp. False unless all its keys are here.
+    __device__ bool find(const Bits (&wanted)[LANE_QUERIES], size_t (&found)[LANE_QUERIES]) const {
+        bool all = true;
+#pragma unroll
+        for (int q = 0; q < LANE_QUERIES; q++) {
+            int probe = 0;
+#pragma unroll 1
+            while (probe < PROBES && keys[slot_of(wanted[q], probe)] != wanted[q])
+                probe++;
+            all &= probe < PROBES;
+            found[q] = places[slot_of(wanted[q], probe)];
+        }
+        return __all_sync(ALL_LANES, all);
+    }
+
+private:
+    // Fibonacci hashing.
+    __device__ static uint32_t slot_of(Bits key, int probe) {
+        constexpr int WIDTH = 8 * sizeof(Bits);
+        return (uint32_t(key * Bits(0x9e3779b97f4a7c15 >> (64 - WIDTH)) >> (WIDTH - SLOT_BITS)) + probe) % SLOTS;
+    }
+};
+
 // Keys not above a query are those below the next ordered key; if there is none, they are all.
 template <class Bits>
 __global__ void __launch_bounds__(THREADS, 1)
     search_tree(const __grid_constant__ Tree<Bits> tree, search_problem problem) {
+    __shared__ KnownPlaces<Bits> known;
     Bits *top = &dynamic_shared<Bits>();
-    load_top(tree, top);
     const auto *queries = static_cast<const Bits *>(problem.keys);
     const auto wanted_for = [&](Bits key) { return Bits(tree.leaves.order.encode(key) + problem.right); };
+    pdl_wait();
+    const Bits sampled = queries[problem.n * threadIdx.x / THREADS];
+    load_top(tree, top);
+    const bool has_few_values = known.fill(tree, top, wanted_for(sampled));
     const int lane = lane_index();
     const size_t stride = grid_thread_count() * LANE_QUERIES;
     for (size_t first = size_t{warp_index() * gridDim.x + blockIdx.x} * BATCH; first < problem.n;) {
@@ -192,6 +272,8 @@ __global__ void __launch_bounds__(THREADS, 1)
                 wanted[q] = q * WARP < left ? ld_global_cs(queries + first + lane + q * WARP) : 0;
             const size_t low = __shfl_sync(ALL_LANES, bound_place, pair);
             const size_t span = __shfl_sync(ALL_LANES, bound_place, pair + 1) - low;
+            if (first + stride + BATCH <= problem.n)
+                prefetch_batch(tree.leaves, queries + first + stride, bound_place, pair + 2);
             bool inside = span <= MAX_SPAN_BYTES / sizeof(Bits);
 #pragma unroll
             for (Bits &key : wanted) {
@@ -199,9 +281,10 @@ __global__ void __launch_bounds__(THREADS, 1)
                 inside &= key - least <= most - least;
             }
             size_t places[LANE_QUERIES];
-            if (__all_sync(ALL_LANES, inside)) {
+            const bool are_known = has_few_values && known.find(wanted, places);
+            if (!are_known && __all_sync(ALL_LANES, inside)) {
                 search_span(tree.leaves, low, uint32_t(span), wanted, places);
-            } else {
+            } else if (!are_known) {
 #pragma unroll
                 for (int q = 0; q < LANE_QUERIES; q++)
                     places[q] = descend(tree, top, wanted[q]);
@@ -246,7 +329,7 @@ void search(Queue &queue, const search_problem &problem) {
     const Leaves<Bits> leaves = {sorted, problem.sorted_count, skew, order, scratch<Bits>(queue, 2 * FAN_OUT<Bits>)};
     Tree<Bits> tree = {leaves, 0, 0, {leaves.count + skew}, {}};
     size_t top_bytes = MAX_TOP_BYTES;
-    while (top_bytes > queue.device.shared_bytes_per_block)
+    while (top_bytes + sizeof(KnownPlaces<Bits>) > queue.device.shared_bytes_per_block)
         top_bytes /= 2;
     while (tree.top_keys() >= top_bytes / sizeof(Bits)) {
         const size_t size = ceil_div(tree.sizes[tree.top], FAN_OUT<Bits>);
@@ -254,12 +337,13 @@ void search(Queue &queue, const search_problem &problem) {
         tree.levels[tree.top] = scratch<Bits>(queue, round_up(size, FAN_OUT<Bits>));
     }
     for (int level = 1; level <= tree.top; level++)
-        launch(queue, build_level<Bits>, Shape(ceil_div(tree.sizes[level], SMALL_BLOCK), SMALL_BLOCK), tree, level);
+        launch(queue, build_level<Bits>, Shape(ceil_div(tree.sizes[level], SMALL_BLOCK), SMALL_BLOCK).pdl(), tree,
+               level);
     tree.top_steps = bit_width(tree.top_keys());
     const size_t bytes = sizeof(Bits) << tree.top_steps;
     const size_t blocks =
         std::min<size_t>(resident_blocks(queue, search_tree<Bits>, THREADS, bytes), ceil_div(problem.n, THREADS));
-    launch(queue, search_tree<Bits>, Shape(blocks, THREADS).shared(bytes), tree, problem);
+    launch(queue, search_tree<Bits>, Shape(blocks, THREADS).shared(bytes).pdl(), tree, problem);
 }
 
 } // namespace
