@@ -44,6 +44,8 @@ bool call_prepare_kernel(api_call *call) {
 
 /* Work that stopped early has valid outputs, so they come back too. */
 static void finish_work(api_call *call) {
+    if (call->staged_bytes > 0)
+        prepare_for_results(call);
     call_wait(call);
     const gpuk_status outcome = call->status;
     if (call->staged_bytes > 0 && (outcome == GPUK_OK || outcome == GPUK_ERROR_STOPPED)) {

@@ -39,7 +39,7 @@ static bool run_transfers(api_call *call, transfer_list *list) {
 static void add_transfer(api_call *call, transfer_list *list, transfer move, bool to_device) {
     move.to_device = to_device;
     for (size_t i = 0; i < list->count; i++)
-        if (list->transfers[i].device == move.device && list->transfers[i].to_device == to_device)
+        if (move.device && list->transfers[i].device == move.device && list->transfers[i].to_device == to_device)
             return;
     if (list->count == MAX_TRANSFERS)
         run_transfers(call, list);
@@ -74,6 +74,14 @@ static void close_gaps(const call_array *array) {
         *array->matrix_stride = *array->row_stride * array->whole.rows_per_plane;
 }
 
+/* An output may be a new array, whose pages do not exist yet. */
+static void add_pages_of_output(api_call *call, transfer_list *list, const call_array *array) {
+    enum { LEAST_BYTES = 8 << 20 }; /* below this, waking threads costs more than it gains */
+    if (array->whole.device && array->bytes >= LEAST_BYTES && !array->read && !array->whole.row_bytes &&
+        !moves_in_chunks(call, array))
+        add_transfer(call, list, (transfer){.host = array->whole.host, .bytes = array->bytes}, false);
+}
+
 /* Finds room for every host array, and uploads those that move whole. */
 static bool stage_located(api_call *call) {
     transfer_list uploads;
@@ -87,12 +95,20 @@ static bool stage_located(api_call *call) {
             close_gaps(array);
         if (array->read && !moves_in_chunks(call, array))
             add_transfer(call, &uploads, array->whole, true);
+        add_pages_of_output(call, &uploads, array);
     }
     return run_transfers(call, &uploads);
 }
 
 bool call_stage(api_call *call) {
     return locate_arrays(call) && stage_located(call);
+}
+
+void prepare_for_results(api_call *call) {
+    transfer_list outputs = {0};
+    for (const call_array *array = call->arrays; array; array = array->next)
+        add_pages_of_output(call, &outputs, array);
+    run_transfers(call, &outputs);
 }
 
 void download_results(api_call *call) {

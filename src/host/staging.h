@@ -38,7 +38,8 @@ bool call_next_chunk(api_call *call, size_t items, size_t items_per_chunk, call_
 /* Memory of the back end that lasts until call_end, such as a carry between chunks. NULL on failure. */
 void *call_scratch(api_call *call, size_t count, size_t size);
 
-/* Copies back the outputs that were staged whole. */
+/* For the outputs that were staged whole: maps their pages while the kernels run, and then copies them back. */
+void prepare_for_results(api_call *call);
 void download_results(api_call *call);
 
 #endif

@@ -36,7 +36,8 @@ struct backend_queue {
 /* Managed memory counts as the device's. */
 typedef enum memory_place { PLACE_HOST, PLACE_DEVICE, PLACE_OTHER_DEVICE } memory_place;
 
-/* A copy between dense device memory and host memory, where the bytes may lie in rows and planes with gaps. */
+/* A copy between dense device memory and host memory, where the bytes may lie in rows and planes with gaps.
+ * With no `device` nothing is copied: the host's pages are only mapped for a later download, while the bus is busy. */
 typedef struct transfer {
     char *host, *device;
     size_t bytes;                                             /* without the gaps */

@@ -3,6 +3,11 @@
 // The GPU reads only pinned memory, so CUDA copies pageable memory through a pinned buffer, on one thread, at a
 // fraction of the bus's speed. Here several threads move pieces, each through two lanes of its own. A lane is a pinned
 // buffer and a stream: while the thread copies in host memory for one, the bus works for the other.
+//
+// A download into a new array would spend most of its time in page faults, as the system clears each page. So threads
+// that would wait for the bus have the pages of later downloads mapped instead.
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <atomic>
 #include <cstring>
@@ -66,11 +71,10 @@ struct Piece {
     size_t first = 0, bytes = 0;
 };
 
-cudaError_t start_piece(Piece &piece, const transfer &move, size_t first) {
-    piece = {piece.lane, &move, first, std::min(PIECE_BYTES, move.bytes - first)};
-    if (move.to_device)
-        copy_on_host(move, first, piece.bytes, piece.lane->pinned);
-    return queue_copy(move, piece.lane->pinned, first, piece.bytes, piece.lane->stream);
+cudaError_t start_piece(const Piece &piece) {
+    if (piece.move->to_device)
+        copy_on_host(*piece.move, piece.first, piece.bytes, piece.lane->pinned);
+    return queue_copy(*piece.move, piece.lane->pinned, piece.first, piece.bytes, piece.lane->stream);
 }
 
 cudaError_t finish_piece(Piece &piece) {
@@ -81,12 +85,52 @@ cudaError_t finish_piece(Piece &piece) {
     return error;
 }
 
-// Tickets go round the transfers, so that uploads and downloads share the time.
+// Hands out the pieces of some transfers to any threads. Its tickets go round the transfers, so that uploads and
+// downloads share the time.
+class PieceList {
+public:
+    size_t count = 0;
+
+    void add(const transfer &move) {
+        transfers.push_back(move);
+        count += ceil_div(move.bytes, PIECE_BYTES);
+        most_pieces = std::max(most_pieces, ceil_div(move.bytes, PIECE_BYTES));
+    }
+
+    // Gives the piece its transfer and its bytes. False if none is left.
+    bool take(Piece &piece) {
+        for (size_t ticket = 0; (ticket = next_ticket++) < most_pieces * transfers.size();) {
+            const transfer &move = transfers[ticket % transfers.size()];
+            if (const size_t first = ticket / transfers.size() * PIECE_BYTES; first < move.bytes) {
+                piece = {piece.lane, &move, first, std::min(PIECE_BYTES, move.bytes - first)};
+                return true;
+            }
+        }
+        return false;
+    }
+
+private:
+    std::vector<transfer> transfers;
+    size_t most_pieces = 0;
+    std::atomic<size_t> next_ticket{0};
+};
+
+// This changes no byte, and where it fails the pages just come later. Huge pages are as large as pieces, so the range
+// starts where one would: two threads would otherwise each clear the page that they share.
+bool map_next_piece(PieceList &list) {
+    Piece piece = {};
+    if (!list.take(piece))
+        return false;
+    const auto array = reinterpret_cast<uintptr_t>(piece.move->host);
+    const uintptr_t start = round_up(array, PIECE_BYTES) + piece.first;
+    if (const uintptr_t end = std::min(start + PIECE_BYTES, array + piece.move->bytes); start < end)
+        madvise(piece.move->host + (start - array), end - start, MADV_POPULATE_WRITE);
+    return true;
+}
+
 struct PieceWork {
     const QueueState &state;
-    const std::vector<transfer> &transfers;
-    size_t tickets;
-    std::atomic<size_t> next_ticket{0};
+    PieceList to_copy, to_map;
     std::atomic<cudaError_t> error{cudaSuccess};
 
     void note(cudaError_t outcome) {
@@ -104,16 +148,16 @@ void move_pieces(void *shared, size_t thread, size_t worker) {
     }
     Piece newer = {&work.state.lanes[LANES_PER_THREAD * thread]};
     Piece older = {&work.state.lanes[LANES_PER_THREAD * thread + 1]};
-    for (size_t ticket = 0; work.error == cudaSuccess && (ticket = work.next_ticket++) < work.tickets;) {
-        const transfer &move = work.transfers[ticket % work.transfers.size()];
-        const size_t first = ticket / work.transfers.size() * PIECE_BYTES;
-        if (first >= move.bytes)
-            continue;
-        work.note(start_piece(newer, move, first));
+    while (work.error == cudaSuccess && work.to_copy.take(newer)) {
+        work.note(start_piece(newer));
+        if (work.to_map.count > 0 && older.move && cudaStreamQuery(older.lane->stream) == cudaErrorNotReady)
+            map_next_piece(work.to_map);
         work.note(finish_piece(older));
         std::swap(newer, older);
     }
     work.note(finish_piece(older));
+    while (work.to_copy.count == 0 && map_next_piece(work.to_map)) {
+    }
 }
 
 void open_lanes(QueueState &state, size_t count) {
@@ -132,21 +176,20 @@ void open_lanes(QueueState &state, size_t count) {
 gpuk_status run_transfers(backend_queue *queue, size_t count, const transfer *transfers) {
     return guarded(queue, [&](Queue &) {
         QueueState &state = state_of(queue);
-        std::vector<transfer> direct, in_pieces;
-        size_t most_pieces = 0;
-        size_t all_pieces = 0;
-        for (const transfer *move = transfers; move < transfers + count; move++)
-            (goes_directly(*move) ? direct : in_pieces).push_back(*move);
-        for (const transfer &move : in_pieces) {
-            most_pieces = std::max(most_pieces, ceil_div(move.bytes, PIECE_BYTES));
-            all_pieces += ceil_div(move.bytes, PIECE_BYTES);
+        std::vector<transfer> direct;
+        PieceWork work{state, {}, {}};
+        for (const transfer *move = transfers; move < transfers + count; move++) {
+            if (!goes_directly(*move))
+                (move->device ? work.to_copy : work.to_map).add(*move);
+            else if (move->device)
+                direct.push_back(*move);
         }
-        const size_t threads = std::min({all_pieces, MAX_THREADS, state.thread_count});
+        const size_t pieces = work.to_copy.count > 0 ? work.to_copy.count : work.to_map.count;
+        const size_t threads = std::min({pieces, MAX_THREADS, state.thread_count});
         open_lanes(state, LANES_PER_THREAD * threads);
 
         for (const transfer &move : direct)
             check(queue_copy(move, move.host, 0, move.bytes, state.side_stream));
-        PieceWork work{state, in_pieces, most_pieces * in_pieces.size()};
         parallel_for(queue, threads, move_pieces, &work);
         check(cudaStreamSynchronize(state.side_stream));
         check(work.error);
