@@ -20,8 +20,9 @@ static const periodic_product tensor_core_shapes[] = {
     SHAPE(400, 61, 63, 20, TF32X3),    /* in tiles of one, at the least k */
 };
 
-/* Their k is cut into slices, which on an H100 are ragged. */
-static const periodic_product deep_shapes[] = {SHAPE(1, 600, 610, 9001, FP16X3), SHAPE(1, 33, 35, 30000, TF32X3)};
+/* Their k is cut into slices, which on an H100 are ragged; the second has a short one for the spare SMs. */
+static const periodic_product deep_shapes[] = {SHAPE(1, 600, 610, 9001, FP16X3), SHAPE(1, 700, 760, 16001, FP16X3),
+                                               SHAPE(1, 33, 35, 30000, TF32X3)};
 
 static const gpuk_type other_types[] = {GPUK_F64, GPUK_F16, GPUK_BF16, GPUK_COMPLEX64, GPUK_COMPLEX128};
 

@@ -63,23 +63,27 @@ size_t halved_tiles(const Device &device, size_t tiles) {
     return device.has.wgmma && tiles > blocks && 2 * (tiles % blocks) <= blocks ? tiles % blocks : 0;
 }
 
-// How a panel is shared out among the SMs.
+// How a panel is shared out among the SMs. A wave of equal slices may leave many SMs idle. Those can take one more
+// slice that is half as deep, two tiles each.
 struct Tiling {
     int groups;
+    bool has_half_slice;
     size_t slices, slice_depth;
     double nanoseconds; // to multiply, and to add up the slices
 
-    Tiling(const Device &device, Panel panel, size_t depth, bool fast, int groups, size_t wanted_slices)
-        : groups(groups), slice_depth(round_up(ceil_div(depth, wanted_slices), K_MULTIPLE)) {
+    Tiling(const Device &device, Panel panel, size_t depth, bool fast, int groups, size_t whole_slices,
+           bool and_a_half = false)
+        : groups(groups), slice_depth(round_up(ceil_div(2 * depth, 2 * whole_slices + and_a_half), K_MULTIPLE)) {
         const Tunings &tuned = *device.tuned;
         slices = ceil_div(depth, slice_depth);
-        const size_t tiles = tiles_in(panel, groups) * slices;
+        has_half_slice = slices > whole_slices;
+        const size_t tiles = tiles_in(panel, groups) * (slices - has_half_slice);
         const double all_waves = double(ceil_div(tiles, device.multiprocessors));
         const double small_waves = groups == 1 ? all_waves : halved_tiles(device, tiles) > 0 ? 1 : 0;
         const double waves = all_waves - small_waves * (1 - tuned.matmul_fp16x3_small_tile_cost);
         const double per_k =
             (fast ? 1 : 3) * NANOSECONDS_PER_CLOCK * 2 * WARPGROUP_ROWS * COLUMNS / device.rates.f16_mma;
-        const double per_tile = TILE_NANOSECONDS + double(slice_depth) * per_k;
+        const double per_tile = (1 + has_half_slice) * TILE_NANOSECONDS + double(slice_depth) * per_k;
         const double partial_sums = double(slices * panel.rows * panel.columns);
         nanoseconds =
             waves * per_tile +
@@ -104,6 +108,14 @@ Tiling choose_tiling(const Device &device, Panel panel, size_t depth, bool fast,
             const Tiling tiling(device, panel, depth, fast, groups, std::max<size_t>(slices, 1));
             best = tiling.nanoseconds < best.nanoseconds ? tiling : best;
         }
+    }
+    // The two blocks of a pair keep in step, so their tiles must be of one slice.
+    const size_t tiles = Tiling::tiles_in(panel, 2);
+    const size_t blocks = device.multiprocessors / PAIR * PAIR;
+    if (may_slice && device.has.wgmma && tiles % PAIR == 0 && tiles < blocks && 2 * (blocks % tiles) >= tiles &&
+        depth > (blocks / tiles + 1) * MIN_SLICE_DEPTH) {
+        const Tiling tiling(device, panel, depth, fast, 2, blocks / tiles, true);
+        best = tiling.nanoseconds < best.nanoseconds ? tiling : best;
     }
     return best;
 }
@@ -137,8 +149,8 @@ PackedProduct allocate(Queue &queue, const Padded &largest) {
 }
 
 // Lays out `part` in that memory, B after A.
-void lay_out(PackedProduct &product, const Product<float> &part, size_t last_depth, int groups, bool fast) {
-    const Padded padded({part.batch, part.a.lines, part.b.lines}, part.k, groups, fast);
+void lay_out(PackedProduct &product, const Product<float> &part, size_t last_depth, const Tiling &tiling, bool fast) {
+    const Padded padded({part.batch, part.a.lines, part.b.lines}, part.k, tiling.groups, fast);
     PackedOperand &a = product.a;
     a = {a.chunks, a.sqrt_scales, a.summaries, int(padded.rows), int(part.a.matrices(part.batch))};
     product.b = {a.chunks + padded.steps * a.chunks_per_step(), a.sqrt_scales + a.stacked_lines(),
@@ -146,6 +158,8 @@ void lay_out(PackedProduct &product, const Product<float> &part, size_t last_dep
     product.original = part;
     product.last_depth = int(last_depth);
     product.steps = int(padded.steps);
+    product.last_steps =
+        tiling.has_half_slice ? int(round_up(last_depth, K_MULTIPLE) / row_depth(fast)) : product.steps;
     // A line is wide if its values span more range than float16 has. Each of its k terms may then be off by 2^-20, in
     // scaled units, which in all is at most k 2^-26 of a sum of 2^6 or more. Without lo a term may be off by 2^-10,
     // which in all is at most 2^-11 of a sum of 2 k or more. The guard flags a wide line's smaller sums.
@@ -153,33 +167,41 @@ void lay_out(PackedProduct &product, const Product<float> &part, size_t last_dep
 }
 
 // Small blocks overlap their loads and stores best, so only a k that fills the cluster gets larger ones. A cluster
-// takes more lines if they are short.
+// takes more lines if they are short. But a few small blocks would land unevenly on the SMs. So where one block for
+// each SM can take everything, it does, and asks for enough shared memory to keep a second one away.
 template <bool FAST>
 void pack(Queue &queue, const PackedProduct &product) {
     constexpr int SMALL_BLOCK = 128;
+    const Device &device = queue.device;
     const size_t k = product.original.k;
-    const size_t most_blocks = queue.device.has.clusters ? MAX_PACK_CLUSTER : 1;
     const int lines = k <= pack_depth(MAX_PACK_THREADS, 32) ? 32 : 16;
-    const size_t blocks = std::min(ceil_div(k, pack_depth(SMALL_BLOCK, lines)), most_blocks);
-    const size_t threads = std::min<size_t>(ceil_div(k, blocks * PACK_QUAD_DEPTH) * 4 * lines, MAX_PACK_THREADS);
-    const size_t bytes = lines * pack_depth(int(threads), lines) / row_depth(FAST) * ROW_CHUNKS * sizeof(uint4);
     const size_t clusters = (product.a.stacked_lines() + product.b.stacked_lines()) / lines;
-    launch(queue, lines == 32 ? pack_lines<32, FAST> : pack_lines<16, FAST>,
-           Shape(clusters * blocks, threads).shared(bytes).cluster(unsigned(blocks)).pdl(), product, int(blocks));
+    const auto kernel = lines == 32 ? pack_lines<32, FAST> : pack_lines<16, FAST>;
+    if (clusters <= size_t(device.multiprocessors) && k <= size_t(pack_depth(MAX_PACK_THREADS, lines)))
+        return launch(queue, kernel, Shape(clusters, MAX_PACK_THREADS).shared(device.shared_bytes_per_sm() / 2).pdl(),
+                      product, 1);
+
+    const size_t most_blocks =
+        std::min<size_t>(ceil_div(k, pack_depth(SMALL_BLOCK, lines)), device.has.clusters ? MAX_PACK_CLUSTER : 1);
+    const size_t threads = std::min<size_t>(ceil_div(k, most_blocks * PACK_QUAD_DEPTH) * 4 * lines, MAX_PACK_THREADS);
+    const size_t blocks = std::min(ceil_div(k, pack_depth(int(threads), lines)), most_blocks);
+    launch(queue, kernel, Shape(clusters * blocks, threads).cluster(unsigned(blocks)).pdl(), product, int(blocks));
 }
 
 template <bool FAST>
-void multiply(Queue &queue, const PackedProduct &product, int groups) {
+void multiply(Queue &queue, const PackedProduct &product, const Tiling &tiling) {
     const size_t batch = product.original.batch;
-    const size_t tiles = size_t(product.a.padded_lines / WARPGROUP_ROWS / groups) * (product.b.padded_lines / COLUMNS);
+    const size_t tiles =
+        size_t(product.a.padded_lines / WARPGROUP_ROWS / tiling.groups) * (product.b.padded_lines / COLUMNS);
     const size_t pairs = ceil_div(tiles * batch, PAIR);
+    const Schedule schedule = tiling.has_half_slice ? Schedule{0, unsigned(tiles * (batch - 1))}
+                                                    : Schedule{unsigned(halved_tiles(queue.device, tiles * batch)), 0};
     if (!queue.device.has.wgmma)
         launch(queue, multiply_by_mma<FAST>, Shape(dim3(tiles, batch), MMA_THREADS).shared(MMA_BYTES), product);
-    else if (groups == 1)
-        launch(queue, multiply_by_wgmma<1, FAST>, Pipeline<1, COLUMNS>::shape(queue.device, pairs), product, 0);
+    else if (tiling.groups == 1)
+        launch(queue, multiply_by_wgmma<1, FAST>, Pipeline<1, COLUMNS>::shape(queue.device, pairs), product, {});
     else
-        launch(queue, multiply_by_wgmma<2, FAST>, Pipeline<2, COLUMNS>::shape(queue.device, pairs), product,
-               unsigned(halved_tiles(queue.device, tiles * batch)));
+        launch(queue, multiply_by_wgmma<2, FAST>, Pipeline<2, COLUMNS>::shape(queue.device, pairs), product, schedule);
 }
 
 // The slices of a single product, as a batch. The last one may reach past the end of k.
@@ -220,10 +242,9 @@ void run(Queue &queue, const Product<float> &whole) {
             part.k = std::min(plan.depth, whole.k - k);
             part.c = k == 0 ? part.c : part.c.accumulating();
             const size_t last_depth = (part.k - 1) % tiling.slice_depth + 1;
-            lay_out(packed, sliced ? as_slices(part, tiling.slice_depth, partial) : part, last_depth, tiling.groups,
-                    FAST);
+            lay_out(packed, sliced ? as_slices(part, tiling.slice_depth, partial) : part, last_depth, tiling, FAST);
             pack<FAST>(queue, packed);
-            multiply<FAST>(queue, packed, tiling.groups);
+            multiply<FAST>(queue, packed, tiling);
             repair(queue, packed, repaired);
             if (sliced)
                 reduce_slices(queue, part, partial, int(packed.original.batch));

@@ -16,6 +16,7 @@ constexpr int MAX_PACK_THREADS = 512;
 constexpr int MAX_PACK_CLUSTER = 8;
 constexpr int PACK_OCTETS = 4;       // a thread holds this many runs of eight values along k
 constexpr int PACK_QUAD_DEPTH = 128; // and so four threads hold this much of a line
+constexpr int OCTET_STEP = 4 * 8;    // they take its octets in turn
 
 // How much of k a block holds if it takes `lines` lines.
 __host__ __device__ constexpr int pack_depth(int threads, int lines) {
@@ -37,8 +38,8 @@ struct alignas(16) Range {
         include({magnitude, magnitude - 1, {}});
     }
 
-    // Takes octets that start `step` apart, from k on, and lie in one run of LineSummary::SUPPORT_DEPTH.
-    __device__ void include(const Octet (&octets)[PACK_OCTETS], int k, int step) {
+    // Takes octets that start OCTET_STEP apart, from k on, and lie in one run of LineSummary::SUPPORT_DEPTH.
+    __device__ void include(const Octet (&octets)[PACK_OCTETS], int k) {
         Range own;
 #pragma unroll
         for (int i = 0; i < PACK_OCTETS * 8; i++)
@@ -50,7 +51,7 @@ struct alignas(16) Range {
             if (!summary.is_whole())
                 break;
             const float *four = &octets[i / 2].at[i % 2 * 4];
-            summary.include({four[0], four[1], four[2], four[3]}, k + i / 2 * step + i % 2 * 4);
+            summary.include({four[0], four[1], four[2], four[3]}, k + i / 2 * OCTET_STEP + i % 2 * 4);
         }
     }
 
@@ -95,9 +96,9 @@ __device__ inline Octet load_octet(const float *from, size_t stride, int count, 
     return octet;
 }
 
-// Splits the octet that starts at `k` on a line, into packed rows that have LINES lines for each step.
-template <int LINES, bool FAST>
-__device__ inline void store_hi_and_lo(uint4 *rows, int line, int k, const Octet &octet, float scale) {
+// Splits and writes the octet that starts at `k` on a line of the stack.
+template <bool FAST>
+__device__ inline void store_hi_and_lo(const PackedOperand &packed, int line, int k, const Octet &octet, float scale) {
     alignas(16) __half2 hi[4];
     alignas(16) __half2 lo[4];
 #pragma unroll
@@ -107,37 +108,11 @@ __device__ inline void store_hi_and_lo(uint4 *rows, int line, int k, const Octet
         hi[i] = __floats2half2_rn(x, y);
         lo[i] = __floats2half2_rn((x - __low2float(hi[i])) * LO_SCALE, (y - __high2float(hi[i])) * LO_SCALE);
     }
-    uint4 *step = rows + unsigned(k) / row_depth(FAST) * (LINES * ROW_CHUNKS);
+    uint4 *step = packed.chunks + unsigned(k) / row_depth(FAST) * packed.chunks_per_step();
     const int chunk = unsigned(k) % row_depth(FAST) / 8;
     step[swizzled(line, chunk)] = *reinterpret_cast<const uint4 *>(hi);
     if (!FAST)
         step[swizzled(line, LO_CHUNK + chunk)] = *reinterpret_cast<const uint4 *>(lo);
-}
-
-// The block copies such rows, from k on, to their place in the stack, where each step's are contiguous too. A team of
-// four threads for each line takes PACK_QUAD_DEPTH.
-template <int LINES, bool FAST>
-__device__ inline void copy_rows(const uint4 *rows, const PackedOperand &packed, int first_line, int k, int steps) {
-    constexpr int TEAM = 4 * LINES;
-    constexpr int TEAM_STEPS = PACK_QUAD_DEPTH / row_depth(FAST);
-    static_assert(LINES * ROW_CHUNKS == 2 * TEAM);
-    const int thread = opaque(int(threadIdx.x)); // or the addresses are worked out early, and crowd out the values
-    const int own_step = unsigned(thread) / TEAM * TEAM_STEPS;
-    const int first_step = k / row_depth(FAST) + own_step;
-    const uint4 *from = rows + own_step * 2 * TEAM + unsigned(thread) % TEAM;
-    uint4 *to =
-        packed.chunks + first_step * packed.chunks_per_step() + first_line * ROW_CHUNKS + unsigned(thread) % TEAM;
-    uint4 chunks[2 * TEAM_STEPS];
-#pragma unroll
-    for (int i = 0; i < 2 * TEAM_STEPS; i++)
-        chunks[i] = from[i * TEAM];
-#pragma unroll
-    for (int i = 0; i < TEAM_STEPS; i++, to += packed.chunks_per_step()) {
-        if (first_step + i < steps) {
-            to[0] = chunks[2 * i];
-            to[TEAM] = chunks[2 * i + 1];
-        }
-    }
 }
 
 // The shared memory in which a cluster's blocks agree on their lines' ranges. Each sends its own to all the others,
@@ -189,81 +164,93 @@ struct Agreement {
     }
 };
 
-// A cluster of `blocks` blocks takes LINES lines: those of A come first, then those of B. The dynamic shared memory
-// holds a block's packed rows.
+// Where the `index`-th line to be packed lies. A's go before B's. If both have a batch, that holds for each matrix,
+// from the last: a short last slice then starts early, and L2 ends up with what is multiplied first.
+struct LinePlace {
+    bool is_a;
+    int matrix, line;
+
+    __device__ LinePlace(const PackedOperand &a, const PackedOperand &b, unsigned index) {
+        if (a.matrices == b.matrices) {
+            const unsigned both = a.padded_lines + b.padded_lines;
+            matrix = a.matrices - 1 - int(index / both);
+            is_a = int(index % both) < a.padded_lines;
+            line = int(index % both) - (is_a ? 0 : a.padded_lines);
+        } else {
+            is_a = int(index) < a.stacked_lines();
+            const unsigned stacked = index - (is_a ? 0 : a.stacked_lines());
+            matrix = int(stacked / (is_a ? a : b).padded_lines);
+            line = int(stacked % (is_a ? a : b).padded_lines);
+        }
+    }
+};
+
+// A cluster of `blocks` blocks takes LINES lines.
 template <int LINES, bool FAST>
 __global__ void __launch_bounds__(MAX_PACK_THREADS, 2)
     pack_lines(const __grid_constant__ PackedProduct product, int blocks) {
-    extern __shared__ uint4 packed_rows[];
     __shared__ uint4 agreement_memory[sizeof(Agreement<LINES>) / sizeof(uint4)];
     auto &agreement = *reinterpret_cast<Agreement<LINES> *>(agreement_memory);
     agreement.prepare(blocks);
 
-    const int first_of_both = blockIdx.x / blocks * LINES;
-    const bool is_a = first_of_both < product.a.stacked_lines();
-    const Operand<float> &operand = is_a ? product.original.a : product.original.b;
-    const PackedOperand &packed = is_a ? product.a : product.b;
-    const int first_line = first_of_both - (is_a ? 0 : product.a.stacked_lines());
-    const int matrix = first_line / packed.padded_lines;
-
-    // Neighbouring threads read neighbouring values: four octets of one line, or else one value of each line.
-    const bool along_k = operand.k_is_contiguous;
-    const int my_line = (along_k ? threadIdx.x / 4 : threadIdx.x) % LINES;
-    const int my_k = along_k ? threadIdx.x / (4 * LINES) * PACK_QUAD_DEPTH + threadIdx.x % 4 * 8
-                             : threadIdx.x / LINES * (PACK_OCTETS * 8);
-    const int octet_step = along_k ? 4 * 8 : 8;
-    const int line = first_line % packed.padded_lines + my_line;
-    const float *values = operand.at(matrix, line, my_k);
-    const int length = line < int(operand.lines) ? product.depth_of(matrix) - my_k : 0;
-    const bool vectors = along_k && operand.is_aligned();
+    const LinePlace first(product.a, product.b, blockIdx.x / blocks * LINES);
+    const Operand<float> &operand = first.is_a ? product.original.a : product.original.b;
+    const PackedOperand &packed = first.is_a ? product.a : product.b;
+    const int my_line = threadIdx.x / 4 % LINES;
+    const int line = first.line + my_line;
+    const int stacked_line = first.matrix * packed.padded_lines + line;
+    const float *values = operand.at(first.matrix, line, 0);
+    const int length = line < int(operand.lines) ? product.depth_of(first.matrix) : 0;
+    const bool vectors = operand.k_is_contiguous && operand.is_aligned();
 
     Octet held[PACK_OCTETS];
     const auto load = [&](int k) {
 #pragma unroll
-        for (int i = 0; i < PACK_OCTETS; i++, k += octet_step)
+        for (int i = 0; i < PACK_OCTETS; i++, k += OCTET_STEP)
             held[i] = load_octet(values + k * operand.k_stride, operand.k_stride, length - k, vectors);
     };
     const int depth = pack_depth(blockDim.x, LINES);
-    const int padded_length = product.steps * row_depth(FAST);
-    int block_k = blockIdx.x % blocks * depth;
+    const int round_depth = blocks * depth;
+    const int padded_length = product.steps_of(first.matrix) * row_depth(FAST);
+    const int first_k = blockIdx.x % blocks * depth + threadIdx.x / (4 * LINES) * PACK_QUAD_DEPTH + threadIdx.x % 4 * 8;
     pdl_wait();
     pdl_launch_dependents();
 
     // Forwards along k, to find the range.
     Range range;
     range.summary.bits = FAST ? FINITE : ZEROS; // FAST promises no exactness
-    for (;; block_k += blocks * depth) {
-        load(block_k);
-        range.include(held, block_k + my_k, octet_step);
-        if (block_k + blocks * depth >= padded_length)
+    int k = first_k;
+    for (;; k += round_depth) {
+        load(k);
+        range.include(held, k);
+        if (k + round_depth >= padded_length)
             break;
     }
     range = agreement.agree(range, my_line, blocks);
-    if (blockIdx.x % blocks == 0 && my_k == 0) {
+
+    // And back, starting with the values that are still held.
+    const float scale = power_of_two(-range.scale_exponent());
+    for (;; load(k)) {
+#pragma unroll
+        for (int i = 0; i < PACK_OCTETS; i++)
+            if (k + i * OCTET_STEP < padded_length)
+                store_hi_and_lo<FAST>(packed, stacked_line, k + i * OCTET_STEP, held[i], scale);
+        if (k == first_k)
+            break;
+        k -= round_depth;
+    }
+
+    // What the guard needs.
+    if (first_k == 0) {
         const float sqrt_scale = range.largest == 0 ? 0 : power_of_two(range.scale_exponent() / 2);
-        packed.sqrt_scales[first_line + my_line] = range.is_wide() ? -sqrt_scale : sqrt_scale;
-        packed.summaries[first_line + my_line] = {range.is_finite() ? range.summary.bits : ANY, range.summary.support};
+        packed.sqrt_scales[stacked_line] = range.is_wide() ? -sqrt_scale : sqrt_scale;
+        packed.summaries[stacked_line] = {range.is_finite() ? range.summary.bits : ANY, range.summary.support};
         if (range.summary.kind() == WHOLE_23_BITS)
-            (is_a ? product.long_whole_lines->in_a : product.long_whole_lines->in_b) = true;
+            (first.is_a ? product.long_whole_lines->in_a : product.long_whole_lines->in_b) = true;
     }
     if (blockIdx.x == 0 && threadIdx.x == 0) {
         *product.flagged_elements.count = 0;
         *product.flagged_tiles.count = 0;
-    }
-
-    // And back, starting with the values that are still held.
-    const float scale = power_of_two(-range.scale_exponent());
-    for (;; load(block_k)) {
-        const int k = opaque(my_k); // as in copy_rows
-#pragma unroll
-        for (int i = 0; i < PACK_OCTETS; i++)
-            store_hi_and_lo<LINES, FAST>(packed_rows, my_line, k + i * octet_step, held[i], scale);
-        __syncthreads();
-        copy_rows<LINES, FAST>(packed_rows, packed, first_line, block_k, product.steps);
-        block_k -= blocks * depth;
-        if (block_k < 0)
-            break;
-        __syncthreads();
     }
 }
 

@@ -61,10 +61,12 @@ struct PackedProduct {
     int last_depth;          // of the batch's last matrix, since the last slice may be short
     PackedOperand a, b;
     int steps;          // packed rows per line
+    int last_steps;     // those in use in the batch's last matrix
     float trusted_from; // a scaled sum of this size dwarfs what a wide line loses
     FlaggedList flagged_elements, flagged_tiles;
     LongWholeLines *long_whole_lines;
 
+    __device__ int steps_of(int batch) const { return batch + 1 == int(original.batch) ? last_steps : steps; }
     __device__ int depth_of(int batch) const { return batch + 1 == int(original.batch) ? last_depth : int(original.k); }
 };
 

@@ -130,9 +130,12 @@ __device__ __forceinline__ void repair_tile(const PackedProduct &packed, Coord<i
 }
 
 __global__ void __launch_bounds__(TILE_THREADS, RepairTile::BLOCKS_PER_SM)
-    repair_flagged(const __grid_constant__ PackedProduct packed, bool has_wgmma, RepairCount repaired) {
+    repair_flagged(const __grid_constant__ PackedProduct packed, bool has_wgmma, bool is_small, RepairCount repaired) {
     pdl_wait();
-    pdl_launch_dependents();
+    // A kernel that starts beside this one inherits its small L1, which costs a large product's packing more than an
+    // early start gains.
+    if (is_small)
+        pdl_launch_dependents();
     const unsigned element_count = *packed.flagged_elements.count;
     const unsigned tile_count = *packed.flagged_tiles.count;
     if (blockIdx.x == 0) {
@@ -161,11 +164,10 @@ void repair(Queue &queue, PackedProduct product, RepairCount repaired) {
     const bool has_wgmma = queue.device.has.wgmma;
     const size_t tiles =
         product.original.batch * (product.a.padded_lines / WARPGROUP_ROWS) * (product.b.padded_lines / COLUMNS);
-    const Shape shape =
-        Shape(std::min<size_t>(tiles, RepairTile::BLOCKS_PER_SM * queue.device.multiprocessors), TILE_THREADS)
-            .shared(has_wgmma ? sizeof(LargestStorage) : sizeof(TileStorage<RepairTile>))
-            .pdl();
-    launch(queue, repair_flagged, shape, product, has_wgmma, repaired);
+    const Shape shape = Shape(RepairTile::BLOCKS_PER_SM * queue.device.multiprocessors, TILE_THREADS)
+                            .shared(has_wgmma ? sizeof(LargestStorage) : sizeof(TileStorage<RepairTile>))
+                            .pdl();
+    launch(queue, repair_flagged, shape, product, has_wgmma, tiles <= size_t(queue.device.multiprocessors), repaired);
 }
 
 } // namespace gpuk::matmul::fp16x3

@@ -9,19 +9,27 @@
 
 namespace gpuk::matmul::fp16x3 {
 
+// Two ways to keep more SMs busy, of which a launch takes one at most.
+struct Schedule {
+    // A last wave that would leave half the blocks idle is cut finer. Its tiles take two numbers each, one for each
+    // half, and a half is the work of a block's first warpgroup alone.
+    unsigned halved_tiles;
+    // So many blocks take one tile each, and the others share the tiles of a short last slice.
+    unsigned single_blocks;
+};
+
 // Tiles are numbered down the columns of a band of rows, and a pair of blocks takes two consecutive numbers. If their
 // count is odd, the last block has none, but must keep in step with its partner: it repeats the last tile.
-//
-// A last wave that would leave half the blocks idle is cut finer. Its tiles take two numbers each, one for each half,
-// and a half is the work of a block's first warpgroup alone.
 template <int ROWS>
 struct TileScheduler {
     TileOrder order;
-    unsigned whole, count;
+    unsigned whole, count, stride;
 
-    __device__ TileScheduler(const PackedProduct &product, unsigned halved)
+    __device__ TileScheduler(const PackedProduct &product, Schedule schedule)
         : order{unsigned(product.b.padded_lines / COLUMNS), unsigned(product.a.padded_lines / ROWS)},
-          whole(order.down * order.across * unsigned(product.original.batch) - halved), count(whole + 2 * halved) {}
+          whole(order.down * order.across * unsigned(product.original.batch) - schedule.halved_tiles),
+          count(whole + 2 * schedule.halved_tiles),
+          stride(blockIdx.x < schedule.single_blocks ? count : gridDim.x - schedule.single_blocks) {}
 
     __device__ bool has_work_for_pair(unsigned number) const { return number - number % PAIR < count; }
     __device__ bool is_half(unsigned number) const { return ROWS > WARPGROUP_ROWS && min(number, count - 1) >= whole; }
@@ -38,11 +46,11 @@ struct TileScheduler {
 };
 
 template <class Pipe>
-__device__ __forceinline__ void produce(const PackedProduct &product, unsigned halved, Pipe &pipe) {
+__device__ __forceinline__ void produce(const PackedProduct &product, Schedule schedule, Pipe &pipe) {
     const int my_half = blockIdx.x % PAIR * (COLUMNS / PAIR * ROW_CHUNKS);
-    const TileScheduler<Pipe::ROWS> tiles(product, halved);
+    const TileScheduler<Pipe::ROWS> tiles(product, schedule);
     PipelineCursor cursor(pipe);
-    for (unsigned number = blockIdx.x; tiles.has_work_for_pair(number); number += gridDim.x) {
+    for (unsigned number = blockIdx.x; tiles.has_work_for_pair(number); number += tiles.stride) {
         const Coord<int> corner = tiles.corner(number);
         const Coord<int> partner = tiles.corner(number ^ 1);
         const bool same_columns = corner.batch == partner.batch && corner.column == partner.column;
@@ -56,7 +64,7 @@ __device__ __forceinline__ void produce(const PackedProduct &product, unsigned h
             else
                 tma_load(stage.b, b, sizeof(stage.b), full);
         };
-        for (int step = 0; step < product.steps; step++) {
+        for (int step = product.steps_of(corner.batch); step > 0; step--) {
             cursor.fill(copy, a_bytes + sizeof(Pipe::Stage::b));
             a += product.a.chunks_per_step();
             b += product.b.chunks_per_step();
@@ -158,27 +166,28 @@ __device__ __forceinline__ void four_products(PipelineCursor<Pipe> &cursor, floa
 }
 
 template <bool FAST, class Pipe>
-__device__ __forceinline__ void consume(const PackedProduct &product, unsigned halved, Pipe &pipe, int group) {
-    const TileScheduler<Pipe::ROWS> tiles(product, halved);
+__device__ __forceinline__ void consume(const PackedProduct &product, Schedule schedule, Pipe &pipe, int group) {
+    const TileScheduler<Pipe::ROWS> tiles(product, schedule);
     const LongWholeLines long_lines = *product.long_whole_lines;
     // The shuffle tells the compiler that the lanes agree, which keeps the descriptors in uniform registers.
     const bool has_fourth_product = !FAST && __shfl_sync(ALL_LANES, long_lines.in_a && long_lines.in_b, 0) != 0;
     PipelineCursor cursor(pipe);
-    for (unsigned number = blockIdx.x; tiles.has_work_for_pair(number); number += gridDim.x) {
+    for (unsigned number = blockIdx.x; tiles.has_work_for_pair(number); number += tiles.stride) {
+        Coord<int> corner = tiles.corner(number);
+        const int steps = product.steps_of(corner.batch);
         if (group == 1 && tiles.is_half(number)) {
-            cursor.skip(product.steps);
+            cursor.skip(steps);
             continue;
         }
-        Coord<int> corner = tiles.corner(number);
         corner.row += group * WARPGROUP_ROWS;
         prefetch_for_epilogue(product, corner);
         float acc[ITEMS] = {};
         if (FAST)
-            cursor.template multiply<__half>(acc, product.steps, group);
+            cursor.template multiply<__half>(acc, steps, group);
         else if (has_fourth_product)
-            four_products(cursor, acc, product.steps, group);
+            four_products(cursor, acc, steps, group);
         else
-            three_products(cursor, acc, product.steps, group, tiles.is_half(number));
+            three_products(cursor, acc, steps, group, tiles.is_half(number));
         if (number < tiles.count)
             guarded_epilogue(product, corner, acc, has_fourth_product, pipe.buffers[warp_index()]);
     }
@@ -186,10 +195,10 @@ __device__ __forceinline__ void consume(const PackedProduct &product, unsigned h
 
 template <int GROUPS, bool FAST, class Pipe = Pipeline<GROUPS, COLUMNS>>
 __global__ void __launch_bounds__(Pipe::THREADS, 1)
-    multiply_by_wgmma(const __grid_constant__ PackedProduct product, unsigned halved) {
+    multiply_by_wgmma(const __grid_constant__ PackedProduct product, Schedule schedule) {
 #if GPUK_WGMMA
-    run_pipeline<Pipe>([&](Pipe &pipe) { produce(product, halved, pipe); },
-                       [&](Pipe &pipe, int warp) { consume<FAST>(product, halved, pipe, warp / 4); });
+    run_pipeline<Pipe>([&](Pipe &pipe) { produce(product, schedule, pipe); },
+                       [&](Pipe &pipe, int warp) { consume<FAST>(product, schedule, pipe, warp / 4); });
 #endif
 }
 
