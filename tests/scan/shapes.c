@@ -15,7 +15,8 @@ typedef struct scan_case {
     gpuk_segments segments; /* in host memory */
     size_t in_shift, out_shift;
     bool in_place;
-    bool basic; /* the context selects the plain kernels */
+    bool basic;  /* the context selects the plain kernels */
+    bool by_tma; /* it selects the kernel for large arrays */
 } scan_case;
 
 /* Keeps every result interesting: products neither vanish nor overflow, and extremes go on changing. */
@@ -54,8 +55,10 @@ static void expect_scan_method(site *at, const scan_case *c, bool exclusive, boo
         expect_method(at, "last-block");
     else if (whole && c->basic && c->op == GPUK_OP_ADD && !exclusive)
         expect_method(at, "basic");
-    else
+    else if (c->by_tma)
         expect_method(at, "look-back h100:look-back-tma b200:look-back-tma");
+    else if (c->n * gpuk_type_size(c->type) < 1 << 20)
+        expect_method(at, "look-back");
 }
 
 /* Both scans and the reduction. */
@@ -181,6 +184,35 @@ static void takes_long_arrays(site *at) {
     check(at, (scan_case){GPUK_I64, GPUK_OP_ADD, n, ragged(at, n, 2000, 1, n / 4 * 3), .in_shift = 1});
 }
 
+static void the_kernel_for_large_arrays_takes_any_shape(site *at) {
+    static const size_t sizes[] = {1, 9, 2560, 2561, 6011, 35023};
+    use_tunings(at, "scan_tma_bytes=1");
+    for (size_t i = 0; i < 48; i++) {
+        const size_t n = sizes[(i + i / 6) % COUNT_OF(sizes)];
+        if (is_chosen(i, 7))
+            check(at, (scan_case){NUMBER_TYPES[i % 6], (gpuk_op)(i / 12), n,
+                                  i / 6 % 2 ? ragged(at, n, 40, 2, n / 2) : (gpuk_segments){0}, .in_shift = i % 5,
+                                  .out_shift = i % 4, .in_place = i % 7 == 0, .by_tma = true});
+    }
+}
+
+/* A kernel may start before the one that wrote its input ends, whichever the two are. */
+static void a_chain_of_scans_keeps_its_order(site *at) {
+    static const size_t sizes[] = {5000, 60000, 60000, 400000, 1, 400000, 400000};
+    const scan_case c = {GPUK_U32, GPUK_OP_ADD, 400000, .segments = {0}};
+    use_tunings(at, "");
+    uint32_t *expected = exact_data(at, &c);
+    void *values = site_copy(at, expected, c.n, sizeof *expected);
+    const size_t calls = small_sizes_only() ? 5 : 300;
+    for (size_t call = 0; call < calls; call++)
+        assert_int_equal(gpuk_scan(at->context, c.type, sizes[call % COUNT_OF(sizes)], values, values, NULL), GPUK_OK);
+    for (size_t call = 0; call < calls; call++)
+        for (size_t i = 1; i < sizes[call % COUNT_OF(sizes)]; i++)
+            expected[i] += expected[i - 1];
+    EXPECT_OK(at, gpuk_synchronize(at->context));
+    expect_case(at, &c, "a chain of scans", values, expected, c.n);
+}
+
 /* Over 2^22 totals or offsets in host memory go to the GPU in batches. */
 static void takes_millions_of_segments_from_the_host(site *at) {
     const size_t count = small_sizes_only() ? 1000 : (1 << 22) + 5;
@@ -250,4 +282,5 @@ static void refuses_bad_arguments(site *at) {
 TEST_MAIN(NATIVE_ONLY(serves_every_type_and_operator), NATIVE_ONLY(takes_any_size), NATIVE_ONLY(takes_any_alignment),
           EVERYWHERE(takes_equal_segments), EVERYWHERE(takes_ragged_segments), NATIVE_ONLY(takes_long_arrays),
           NATIVE_ONLY(takes_millions_of_segments_from_the_host), GPU_ONLY(the_basic_kernel_agrees),
+          GPU_ONLY(the_kernel_for_large_arrays_takes_any_shape), GPU_ONLY(a_chain_of_scans_keeps_its_order),
           EVERYWHERE(reports_bad_offsets), EVERYWHERE(refuses_bad_arguments))

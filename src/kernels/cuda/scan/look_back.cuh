@@ -112,13 +112,17 @@ struct Tree {
 
     // Epochs work only in memory that nothing else writes to. A context keeps one such block for each power of two
     // that it has needed, since a captured graph may still use a smaller one.
+    //
+    // A block that draws one ticket may do so before pdl_wait, if it lets the next kernel start only afterwards.
+    // Launches that draw more than they have tiles go on drawing to their end, so they have counters of their own.
     Tree(Queue &queue, uint32_t tiles, uint32_t all_draws) : draws(all_draws) {
-        static const char keys[TILE_BITS + 1] = {};
+        static const char keys[2][TILE_BITS + 1] = {};
         constexpr size_t COUNTER_NODES = 32; // the counter gets cache lines of its own
         int log2_nodes = 13;
         while (size_t(1) << log2_nodes < COUNTER_NODES + tiles + tiles / (WARP - 1) + LEVELS * WARP)
             log2_nodes++;
-        auto *nodes = static_cast<Node *>(persistent_bytes(queue, &keys[log2_nodes], sizeof(Node) << log2_nodes));
+        auto *nodes = static_cast<Node *>(
+            persistent_bytes(queue, &keys[all_draws > tiles][log2_nodes], sizeof(Node) << log2_nodes));
         counter = reinterpret_cast<unsigned long long *>(nodes);
         levels[0] = nodes + COUNTER_NODES;
         for (int level = 1; level < LEVELS; level++)
@@ -128,8 +132,10 @@ struct Tree {
     // These three are for one thread.
     __device__ Ticket draw() const {
         const Ticket ticket = {atomicAdd(counter, 1)};
-        if (ticket.tile() == draws - 1) // the last draw opens the next epoch
+        if (ticket.tile() == draws - 1) { // the last draw opens the next epoch
             atomicExch(counter, (ticket.word | Ticket::TILE_MASK) + 1);
+            __threadfence();
+        }
         return ticket;
     }
 

@@ -35,9 +35,12 @@ __global__ void __launch_bounds__(GROUP_THREADS) scan_tiles(const __grid_constan
         job.tree.prefetch_leaf(state.ticket);
     }
     group.sync();
-
+    // Programmatic dependent launch (PDL): all before pdl_wait may overlap the end of the previous kernel.
+    pdl_launch_dependents();
     const Tile tile = job.tiling[state.ticket.tile()];
     const Slots whole = tile.filled.whole_vecs<T>();
+    pdl_wait();
+
     const auto slot_of = [&](int i) { return whole.begin + (i * GROUP_THREADS + group.rank) * Vec<T>::SIZE; };
     Vec<T> vecs[MAX_VECS]; // all are in flight before the first is stored
 #pragma unroll
@@ -136,7 +139,6 @@ __global__ void __launch_bounds__(TMA_THREADS)
     const Warpgroup group = {int(threadIdx.x / GROUP_THREADS), int(threadIdx.x % GROUP_THREADS)};
     const bool is_producer = group.index == TILES_PER_SM;
 
-    // Programmatic dependent launch (PDL): all before pdl_wait may overlap the end of the previous kernel.
     pdl_launch_dependents();
     if (!is_producer)
         stages[group.index].clear_heads(group);
@@ -212,8 +214,9 @@ Tiling plan_tiles(const Device &device, const T *in, size_t n) {
 }
 
 // With smaller tiles, one load in flight would be too little.
-bool uses_tma(const Device &device) {
-    return device.has.tma && most_vecs(device) == MAX_VECS;
+bool uses_tma(const Device &device, const scan_problem &problem) {
+    return device.has.tma && most_vecs(device) == MAX_VECS &&
+           problem.n * problem.op.element_bytes >= device.tuned->scan_tma_bytes;
 }
 
 template <class Op, class T = typename Op::Value>
@@ -224,7 +227,7 @@ void run(Queue &queue, const scan_problem &problem, Op op) {
     const Tiling tiling = plan_tiles(queue.device, in, problem.n);
     // Each persistent block draws one more ticket, past the end.
     const uint32_t tma_blocks =
-        uses_tma(queue.device) ? std::min<uint32_t>(tiling.tiles, queue.device.multiprocessors) : 0;
+        uses_tma(queue.device, problem) ? std::min<uint32_t>(tiling.tiles, queue.device.multiprocessors) : 0;
     const Tree tree(queue, tiling.tiles, tiling.tiles + tma_blocks);
 
     Segments segments = {problem.segments, 0, chunk.first, nullptr};
@@ -249,7 +252,7 @@ void run(Queue &queue, const scan_problem &problem, Op op) {
         launch(queue, scan_tiles_tma<Op>, Shape(tma_blocks, TMA_THREADS).shared(TILES_PER_SM * tile_bytes).pdl(), job,
                queue.device.tuned->scan_prefetch_tiles);
     else
-        launch(queue, scan_tiles<Op>, Shape(tiling.tiles, GROUP_THREADS).shared(tile_bytes), job);
+        launch(queue, scan_tiles<Op>, Shape(tiling.tiles, GROUP_THREADS).shared(tile_bytes).pdl(), job);
 }
 
 } // namespace
@@ -267,6 +270,6 @@ gpuk_status cuda_scan(backend_queue *base, const scan_problem *problem) {
         return cuda_reduce(base, problem);
     if (is_whole && problem->output == SCAN_INCLUSIVE && problem->op.arithmetic == ADD && device.tuned->basic_kernels)
         return cuda_basic_scan(base, problem);
-    base->method = gpuk::scan::uses_tma(device) ? "look-back-tma" : "look-back";
+    base->method = gpuk::scan::uses_tma(device, *problem) ? "look-back-tma" : "look-back";
     return gpuk::guarded(base, [&](gpuk::Queue &queue) { gpuk::device_scan(queue, *problem); });
 }
