@@ -144,7 +144,8 @@ private:
     }
 };
 
-// The body of a kernel: runs produce(pipe) in one thread, and consume(pipe, warp) in the consumers' warps.
+// The body of a kernel: runs produce(pipe) in one thread, and consume(pipe, warp) in the consumers' warps. The
+// producer calls pdl_wait itself, once it has worked out where its first tile lies.
 template <class Pipe, class Produce, class Consume>
 __device__ __forceinline__ void run_pipeline(Produce produce, Consume consume) {
     extern __shared__ __align__(1024) uint4 pipeline_memory[];
@@ -158,7 +159,6 @@ __device__ __forceinline__ void run_pipeline(Produce produce, Consume consume) {
     __syncthreads();
     cluster_arrive();
     cluster_wait();
-    pdl_wait();
 
     // With two consumers the registers run short, and the producer's warpgroup hands over most of its own.
     constexpr bool MOVES_REGISTERS = Pipe::ROWS > WARPGROUP_ROWS;
@@ -171,6 +171,7 @@ __device__ __forceinline__ void run_pipeline(Produce produce, Consume consume) {
     } else {
         if (MOVES_REGISTERS)
             setmaxnreg_inc<232>();
+        pdl_wait();
         consume(pipe, warp);
     }
     pdl_launch_dependents();

@@ -138,9 +138,10 @@ __global__ void __launch_bounds__(TILE_THREADS, RepairTile::BLOCKS_PER_SM)
         pdl_launch_dependents();
     const unsigned element_count = *packed.flagged_elements.count;
     const unsigned tile_count = *packed.flagged_tiles.count;
+    const LongWholeLines long_lines = blockIdx.x == 0 && threadIdx.x == 0 ? *packed.long_whole_lines : LongWholeLines{};
     if (blockIdx.x == 0) {
         repaired.add(element_count);
-        if (threadIdx.x == 0)
+        if (long_lines.in_a || long_lines.in_b) // a kernel that stores nothing ends sooner
             *packed.long_whole_lines = {};
     }
     for (unsigned i = warp_index() * gridDim.x + blockIdx.x; i < element_count; i += TILE_THREADS / WARP * gridDim.x)

@@ -64,6 +64,7 @@ __device__ __forceinline__ void produce(const PackedProduct &product, Schedule s
             else
                 tma_load(stage.b, b, sizeof(stage.b), full);
         };
+        pdl_wait();
         for (int step = product.steps_of(corner.batch); step > 0; step--) {
             cursor.fill(copy, a_bytes + sizeof(Pipe::Stage::b));
             a += product.a.chunks_per_step();

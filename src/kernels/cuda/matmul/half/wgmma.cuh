@@ -90,6 +90,7 @@ __device__ __forceinline__ void produce(const WgmmaJob<T> &job, Pipe &pipe) {
         const int boxes_of_a = boxes_with_lines(a, corner.row, Pipe::ROWS);
         const int boxes_of_b = boxes_with_lines(b, corner.column, Pipe::COLUMNS);
         const unsigned bytes = (boxes_of_a * box_rows(a) + boxes_of_b * box_rows(b)) * BOX * sizeof(T);
+        pdl_wait();
         for (int k = task.first_k; k < task.first_k + job.steps * BOX; k += BOX) {
             const auto copy = [&](auto &stage, Mbarrier &full) {
                 fetch(stage.a, a, job.a, corner.batch, corner.row, boxes_of_a, k, job.sharing == Sharing::A, full);

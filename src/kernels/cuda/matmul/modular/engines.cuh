@@ -45,6 +45,7 @@ struct WgmmaEngine {
         const int half = blockIdx.x % PAIR;
         const int tasks = planes.count * work.tiles();
         const auto produce = [&](Pipe &pipe) {
+            pdl_wait();
             PipelineCursor cursor(pipe);
             for (int number = blockIdx.x / PAIR; number < tasks; number += gridDim.x / PAIR) {
                 const Task task(work, number);
