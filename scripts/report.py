@@ -12,7 +12,7 @@ from html import escape
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-GPU = "an H200"  # on which the CSV was measured
+GPU = "an H100"  # on which the CSV was measured
 HEADLINES = {
     "matmul-4096": "Float32 matrix product, 4096³",
     "sort-u32": "Sort 2²⁸ 32-bit keys",
