@@ -30,11 +30,7 @@ __global__ void __launch_bounds__(GROUP_THREADS) scan_tiles(const __grid_constan
     T *slots = &dynamic_shared<T>();
     const Warpgroup group = {0, int(threadIdx.x)};
     state.clear_heads(group);
-    if (group.leads()) {
-        state.ticket = job.tree.draw();
-        job.tree.prefetch_leaf(state.ticket);
-    }
-    group.sync();
+    state.draw_ticket(group, job.tree);
     // Programmatic dependent launch (PDL): all before pdl_wait may overlap the end of the previous kernel.
     pdl_launch_dependents();
     const Tile tile = job.tiling[state.ticket.tile()];

@@ -147,6 +147,15 @@ struct GroupState {
     Aggregate<T> warp_totals[GROUP_WARPS], level_totals[LEVELS];
     uint32_t head_flags[FLAG_WORDS]; // a bit for each slot
 
+    // For a group that takes one tile.
+    __device__ void draw_ticket(Warpgroup group, const Tree &tree) {
+        if (group.leads()) {
+            ticket = tree.draw();
+            tree.prefetch_leaf(ticket);
+        }
+        group.sync();
+    }
+
     __device__ void clear_heads(Warpgroup group) {
         for (int i = group.rank; i < FLAG_WORDS; i += GROUP_THREADS)
             head_flags[i] = 0;

@@ -182,11 +182,7 @@ __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM)
     constexpr int EARLY = 4; // kept keys that a lane fetches before it waits, while its tile is still in L2
     __shared__ scan::GroupState<uint64_t> state;
     const scan::Warpgroup group = {0, int(threadIdx.x)};
-    if (group.leads()) {
-        state.ticket = tree.draw();
-        tree.prefetch_leaf(state.ticket);
-    }
-    group.sync();
+    state.draw_ticket(group, tree);
 
     // Mark.
     const int lane = lane_index();
@@ -224,7 +220,7 @@ __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM)
 }
 
 void compact_by_runs(Queue &queue, const compact_problem &problem, Shape shape) {
-    const AddCounts add({ADD, GPUK_U64, sizeof(uint64_t), 0, 0, {}});
+    const AddCounts add(integer_sum<uint64_t>());
     const scan::Tree tree(queue, shape.blocks.x, shape.blocks.x);
     sort::with_key_bits(problem.type, [&](auto zero) {
         using Bits = decltype(zero);
