@@ -51,13 +51,16 @@ static void expect_scan_method(site *at, const scan_case *c, bool exclusive, boo
     if (c->n == 0)
         return;
     const bool whole = c->segments.count <= 1 && !c->segments.offsets;
+    /* The batches of takes_millions_of_segments_from_the_host end with a small one, which names the method. */
+    const bool in_batches = c->segments.count > 1 << 22 && (reduces || c->segments.offsets);
+    const bool ends_large = c->n * gpuk_type_size(c->type) >= 1 << 20 && !in_batches;
     if (whole && reduces)
         expect_method(at, "last-block");
     else if (whole && c->basic && c->op == GPUK_OP_ADD && !exclusive)
         expect_method(at, "basic");
-    else if (c->by_tma)
+    else if (c->by_tma || ends_large)
         expect_method(at, "look-back h100:look-back-tma b200:look-back-tma");
-    else if (c->n * gpuk_type_size(c->type) < 1 << 20)
+    else
         expect_method(at, "look-back");
 }
 
