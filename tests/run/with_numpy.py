@@ -36,7 +36,7 @@ def multiplies(seed: int) -> bool:
 
 class Products(unittest.TestCase):
     def test_numpy_in_every_type_and_layout(self) -> None:
-        layouts = (np.ascontiguousarray, np.asfortranarray, lambda x: np.hstack([x, x])[:, : x.shape[1]])
+        layouts: Any = (np.ascontiguousarray, np.asfortranarray, lambda x: np.hstack([x, x])[:, : x.shape[1]])
         for dtype, lay_a, lay_b in itertools.product(TYPES, layouts, layouts):
             a, b = lay_a(whole(1, 37, 29, dtype)), lay_b(whole(2, 29, 41, dtype))
             with taking(2):
