@@ -144,8 +144,18 @@ static void partly_occupied_sites_are_refused(void **state) {
     assert_refused("sed 's/ 1.0$/ .5(1)/' whole.cif > half.cif; gpuk rdf half.cif", "occupancy is .5(1)");
 }
 
+static void alternate_locations_are_refused(void **state) {
+    (void)state;
+    assert_refused("gpuk rdf samples/trajectories/split.mmtf --cell 10,10,10", "alternate locations A and B");
+    write_text("pair.mmcif", PAIR_MMCIF);
+    succeed("sed 's/^C C .*/_atom_site.label_alt_id\\n& ?/; s/^O O .*/& B/' pair.mmcif > kept.mmcif");
+    assert_near(unlike_pairs("kept.mmcif"), 1, 0);
+    assert_refused("sed '$a O O 9.5 1 0 C' kept.mmcif > split.mmcif; gpuk rdf split.mmcif", "locations B and C");
+}
+
 static void bad_files_are_explained(void **state) {
     (void)state;
+    assert_refused("gpuk rdf samples/trajectories/biopython.mmtf --cell 10,10,10", "a field is nil");
     assert_refused("gpuk rdf c.dcd --topology c.xtc", "has no atom names");
     write_text("pair.mmcif", PAIR_MMCIF);
     assert_refused(
@@ -212,6 +222,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(other_text_formats_are_read),
         cmocka_unit_test(an_asymmetric_unit_is_expanded_or_refused),
         cmocka_unit_test(partly_occupied_sites_are_refused),
+        cmocka_unit_test(alternate_locations_are_refused),
         cmocka_unit_test(bad_files_are_explained),
         cmocka_unit_test(both_dcd_readers_agree_on_generated_files),
         cmocka_unit_test(both_dcd_readers_agree_on_outside_files),

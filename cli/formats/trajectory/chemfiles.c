@@ -35,6 +35,8 @@ static bool ran_past_the_end(void) {
 }
 
 static const char *last_cause(void) {
+    if (strcmp(chfl_last_error(), "std::bad_cast") == 0) /* all that its MMTF decoder says */
+        return "a field is nil or of the wrong type, as in Biopython's MMTF files; save it as PDB or mmCIF";
     return ran_past_the_end() ? "the file ends too early" : chfl_last_error();
 }
 
@@ -192,7 +194,38 @@ static bool read_frame(const trajectory_file *trajectory, size_t number, bool wi
     return ok;
 }
 
-static bool count_frames(trajectory_file *trajectory, file_handle *handle) {
+/* The first letter of an atom's alternate location, or 0. mmCIF has ? for a value that is unknown. */
+static char location_of(CHFL_FRAME *loaded, size_t index) {
+    char label[NAME_BYTES] = "";
+    CHFL_ATOM *atom = chfl_atom_from_frame(loaded, index);
+    uint64_t properties = 0;
+    chfl_atom_properties_count(atom, &properties); /* asking for one that is missing is slow */
+    CHFL_PROPERTY *property = properties > 0 ? chfl_atom_get_property(atom, "altloc") : NULL;
+    if (property)
+        chfl_property_get_string(property, label, sizeof label);
+    chfl_free(property);
+    chfl_free(atom);
+    return label[strspn(label, "?")];
+}
+
+/* Chemfiles makes an atom of each location. A file that keeps one of them may still label it. */
+static bool check_locations(const trajectory_file *trajectory, CHFL_FRAME *loaded, size_t atoms) {
+    if (strcmp(trajectory->format->name, "MMTF") != 0 && strcmp(trajectory->format->name, "mmCIF") != 0)
+        return true;
+    char kept = 0;
+    for (size_t i = 0; i < atoms; i++) {
+        const char location = location_of(loaded, i);
+        if (!kept)
+            kept = location;
+        else if (location && location != kept)
+            return FAIL("%s: it has the alternate locations %c and %c, so not all its atoms are there at once; "
+                        "keep one of them, or save it as PDB, whose first locations are taken",
+                        trajectory->path, kept, location);
+    }
+    return true;
+}
+
+static bool survey_frames(trajectory_file *trajectory, file_handle *handle) {
     uint64_t frames = 0;
     uint64_t atoms = 0;
     if (chfl_trajectory_nsteps(handle->file, &frames) != CHFL_SUCCESS || frames == 0)
@@ -201,6 +234,8 @@ static bool count_frames(trajectory_file *trajectory, file_handle *handle) {
         return false;
     if (chfl_frame_atoms_count(handle->frame, &atoms) != CHFL_SUCCESS || atoms == 0 || atoms > MAX_ATOMS)
         return FAIL("%s: frame 0 has %zu atoms, and may have 1 to %d", trajectory->path, (size_t)atoms, MAX_ATOMS);
+    if (!check_locations(trajectory, handle->frame, atoms))
+        return false;
     trajectory->previous.atoms = atoms;
     if (trajectory->frames != UNKNOWN_FRAMES)
         return true;
@@ -230,7 +265,7 @@ static bool open_file(trajectory_file *trajectory) {
     file_handle *handle = borrow_handle(trajectory);
     if (!handle)
         return false;
-    bool ok = count_frames(trajectory, handle);
+    bool ok = survey_frames(trajectory, handle);
     return_handle(trajectory, handle);
     return ok;
 }

@@ -36,6 +36,7 @@ chfl_status chfl_frame_positions(CHFL_FRAME *frame, chfl_vector3d **positions, u
 chfl_status chfl_frame_set_cell(CHFL_FRAME *frame, const CHFL_CELL *cell);
 CHFL_PROPERTY *chfl_frame_get_property(const CHFL_FRAME *frame, const char *name);
 chfl_status chfl_property_get_bool(const CHFL_PROPERTY *property, bool *value);
+chfl_status chfl_property_get_string(const CHFL_PROPERTY *property, char *text, uint64_t room);
 
 CHFL_CELL *chfl_cell(const chfl_vector3d lengths, const chfl_vector3d angles);
 CHFL_CELL *chfl_cell_from_frame(CHFL_FRAME *frame);
@@ -44,6 +45,8 @@ chfl_status chfl_cell_matrix(const CHFL_CELL *cell, chfl_vector3d matrix[3]);
 CHFL_ATOM *chfl_atom_from_frame(CHFL_FRAME *frame, uint64_t index);
 chfl_status chfl_atom_name(const CHFL_ATOM *atom, char *name, uint64_t room);
 chfl_status chfl_atom_type(const CHFL_ATOM *atom, char *type, uint64_t room);
+chfl_status chfl_atom_properties_count(const CHFL_ATOM *atom, uint64_t *count);
+CHFL_PROPERTY *chfl_atom_get_property(const CHFL_ATOM *atom, const char *name);
 
 const CHFL_TOPOLOGY *chfl_topology_from_frame(const CHFL_FRAME *frame);
 chfl_status chfl_topology_residues_count(const CHFL_TOPOLOGY *topology, uint64_t *count);

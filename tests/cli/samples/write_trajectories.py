@@ -4,12 +4,13 @@
 
 usage: write_trajectories.py FOLDER [--lmp PROGRAM] [--amber PREFIX] [--old-cpptraj PROGRAM]
 
-Needs ASE, MDAnalysis, GROMACS, a LAMMPS of 2024 or later, AmberTools, and a cpptraj before version 5. The tests do
-not run it: they use the folder `trajectories` that it made, whose `counts.txt` has the right answers.
+Needs ASE, MDAnalysis, Biopython, GROMACS, a LAMMPS of 2024 or later, AmberTools, and a cpptraj before version 5. The
+tests do not run it: they use the folder `trajectories` that it made, whose `counts.txt` has the right answers.
 """
 
 import argparse
 import gzip
+import io
 import itertools
 import os
 import subprocess
@@ -20,9 +21,12 @@ from typing import Any
 
 import ase.io
 import MDAnalysis
+import msgpack
 import numpy as np
 from ase.constraints import FixAtoms
 from ase.geometry import cellpar_to_cell
+from Bio.PDB.mmtf.mmtfio import MMTFIO
+from Bio.PDB.PDBParser import PDBParser
 from numpy.typing import NDArray
 
 MOLECULES = 6
@@ -157,6 +161,22 @@ def write_with_mdanalysis(out: Path, system: System, answers: Answers) -> None:
     answers.add("mdanalysis.gro --exclude-residue", system.first_frame())
     universe.atoms.write(out / "mdanalysis.xyz")
     answers.add(f"mdanalysis.xyz --cell {','.join(map(str, system.parameters[0]))}", system.first_frame())
+
+
+SPLIT_PDB = """\
+HETATM    1  C   CMO A   1       0.500   0.000   0.000  1.00  0.00           C
+HETATM    2  O  ACMO A   1       1.600   0.000   0.000  0.60  0.00           O
+HETATM    3  O  BCMO A   1       0.500   1.100   0.000  0.40  0.00           O
+"""
+
+
+def write_split_atom_with_biopython(out: Path) -> None:
+    """One atom has two alternate locations. Biopython leaves some fields nil, which the second file goes without."""
+    writer = MMTFIO()
+    writer.set_structure(PDBParser().get_structure("split", io.StringIO(SPLIT_PDB)))
+    writer.save(str(out / "biopython.mmtf"))
+    fields = msgpack.unpackb((out / "biopython.mmtf").read_bytes())
+    (out / "split.mmtf").write_bytes(msgpack.packb({key: value for key, value in fields.items() if value is not None}))
 
 
 def lammps_script(system: System, setup: str, commands: str) -> str:
@@ -324,6 +344,7 @@ def main() -> None:
         written.mkdir()
         write_with_ase(written, system, answers)
         write_with_mdanalysis(written, system, answers)
+        write_split_atom_with_biopython(written)
         write_with_lammps(written, system, plane, answers, arguments.lmp)
         write_with_gromacs(written, system, answers)
         write_chain_with_gromacs(written)
