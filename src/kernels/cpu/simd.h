@@ -93,6 +93,27 @@ static ALWAYS_INLINE void store_first(void *to, words v, size_t bytes) {
 #endif
 }
 
+/* store_first for less than a vector, where `bytes` seldom changes. AVX2's masked store is slow on AMD's Zen 3, and
+ * branches that are predicted cost little. */
+static ALWAYS_INLINE void store_first_by_branches(void *to, words v, size_t bytes) {
+#if defined(GPUK_AVX2)
+    char *at = to;
+    __m128i rest = _mm256_castsi256_si128((__m256i)v);
+    if (bytes & 16) {
+        memcpy(at, &rest, 16);
+        rest = _mm256_extracti128_si256((__m256i)v, 1);
+    }
+    if (bytes & 8) {
+        _mm_storeu_si64(at + (bytes & 16), rest);
+        rest = _mm_unpackhi_epi64(rest, rest);
+    }
+    if (bytes & 4)
+        memcpy(at + (bytes & 24), &(int32_t){_mm_cvtsi128_si32(rest)}, 4);
+#else
+    store_first(to, v, bytes);
+#endif
+}
+
 /* ---- Shuffles. The patterns are constants, so the compiler finds the best instruction for each. ---- */
 
 /* Word i of the result is word index[i] of a and b laid end to end. */

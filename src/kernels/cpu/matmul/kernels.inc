@@ -17,7 +17,7 @@ static ALWAYS_INLINE void TYPED(store)(REAL *to, VECTOR v, size_t count) {
     if (count == LANES)
         memcpy(to, &v, sizeof v);
     else
-        store_first(to, (words)v, count * sizeof(REAL));
+        store_first_by_branches(to, (words)v, count * sizeof(REAL));
 }
 
 #include "kernels/cpu/matmul/pack.inc"
