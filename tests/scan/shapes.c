@@ -126,7 +126,8 @@ static void serves_every_type_and_operator(site *at) {
     for (size_t t = 0; t < COUNT_OF(NUMBER_TYPES); t++)
         for (gpuk_op op = GPUK_OP_ADD; op <= GPUK_OP_MAX; op++) {
             if (is_chosen(4 * t + op, 5) || op == GPUK_OP_MUL)
-                check(at, (scan_case){NUMBER_TYPES[t], op, n, .in_shift = op});
+                for (size_t shift = 0; shift < 2; shift++) /* an aligned array has a kernel of its own */
+                    check(at, (scan_case){NUMBER_TYPES[t], op, n, .in_shift = shift * (op + 1)});
             if (is_chosen(4 * t + op + 1, 5))
                 check(at, (scan_case){NUMBER_TYPES[t], op, n, ragged(at, n, 40, 2, n / 2), .in_shift = t % 2});
         }
@@ -134,7 +135,7 @@ static void serves_every_type_and_operator(site *at) {
 
 /* On both sides of a vector, a warp, a tile, a block of the CPU and a node of the tree. */
 static void takes_any_size(site *at) {
-    static const size_t edges[] = {1, 4, 256, 1280, 2560, 32768, 81920};
+    static const size_t edges[] = {1, 4, 256, 1280, 2048, 2560, 32768, 65536, 81920};
     for (size_t i = 0; i < COUNT_OF(edges); i++)
         for (size_t n = edges[i] - 1; n <= edges[i] + 1; n++)
             if (is_chosen(n, 3) && (n < 3000 || !small_sizes_only())) {
@@ -189,7 +190,7 @@ static void takes_long_arrays(site *at) {
 
 static void the_kernel_for_large_arrays_takes_any_shape(site *at) {
     static const size_t sizes[] = {1, 9, 2560, 2561, 6011, 35023};
-    use_tunings(at, "scan_tma_bytes=1");
+    use_tunings(at, "scan_small_bytes=1");
     for (size_t i = 0; i < 48; i++) {
         const size_t n = sizes[(i + i / 6) % COUNT_OF(sizes)];
         if (is_chosen(i, 7))

@@ -80,8 +80,8 @@ TUNING(double, sort_many_ties, 24, "sort-order*")
 
 // ---- Scans, reductions and grids ----
 
-// Arrays of fewer bytes take the scan without TMA, which starts sooner.
-TUNING(size_t, scan_tma_bytes, 1 << 20, "scan-16")
+// Arrays of fewer bytes take a scan without TMA, which starts sooner: the one in registers, if they can.
+TUNING(size_t, scan_small_bytes, 1 << 20, "scan-16")
 // How many tiles of 30 KB the TMA scan prefetches ahead: enough to hide the memory's latency, and well inside L2.
 TUNING(unsigned, scan_prefetch_tiles, 100, "scan-28,scan-24,scan-f64")
 // Short blocks even out the load, and few keep the last block's work short.

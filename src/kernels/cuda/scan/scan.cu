@@ -4,7 +4,7 @@
 // The array is cut into tiles. A warpgroup (four warps) sums one, publishes that total, and starts its scan from the
 // totals of all earlier tiles (tile.cuh). These are added in a fixed tree, so timing cannot change the rounding
 // (look_back.cuh). A tile's index is a ticket from an atomic counter, so any tile that it waits for has started, and
-// there is no deadlock. Here are the two kernels, which differ only in how tiles reach shared memory, and the plan.
+// there is no deadlock. Here are the three kernels, which differ in how they load and hold a tile, and the plan.
 #include <algorithm>
 
 #include "kernels/cuda/arch/tunings.cuh"
@@ -21,6 +21,57 @@ constexpr int TILES_PER_SM = 7; // a tile spends most of its time waiting, so ma
 constexpr int MIN_VECS = 5;     // 16-byte vectors for a thread; odd counts (the `| 1` below) avoid bank conflicts
 constexpr int TMA_THREADS = TILES_PER_SM * GROUP_THREADS + WARP;
 constexpr int INDEX_THREADS = 256;
+
+// ---- For a small, aligned array without segments: a block is one warpgroup, which holds its tile in registers ----
+
+// With one warp to a scheduler nothing hides an instruction's latency, so the number of instructions sets the time.
+// Here the phases have no head flags and a fixed length, which compiles to far fewer.
+constexpr int REGISTER_VECS = 4;
+
+template <class Op, class T = typename Op::Value>
+__global__ void __launch_bounds__(GROUP_THREADS)
+    scan_in_registers(Op op, const T *in, T *out, size_t n, bool exclusive, const __grid_constant__ Tree tree) {
+    constexpr int SIZE = Vec<T>::SIZE;
+    constexpr int ITEMS = REGISTER_VECS * SIZE;
+    __shared__ GroupState<T> state;
+    const Warpgroup group = {0, int(threadIdx.x)};
+    state.draw_ticket(group, tree);
+    pdl_launch_dependents();
+    const Ticket ticket = state.ticket;
+    const size_t first = (size_t{ticket.tile()} * GROUP_THREADS + group.rank) * ITEMS;
+    const int count = int(min(n - min(first, n), size_t{ITEMS}));
+    pdl_wait();
+
+    Vec<T> vecs[REGISTER_VECS];
+    if (count == ITEMS) {
+#pragma unroll
+        for (int i = 0; i < REGISTER_VECS; i++)
+            vecs[i] = reinterpret_cast<const Vec<T> *>(in + first)[i];
+    } else {
+#pragma unroll
+        for (int i = 0; i < ITEMS; i++)
+            vecs[i / SIZE][i % SIZE] = i < count ? in[first + i] : op.lower(op.neutral);
+    }
+
+    const ThreadItems<T> items = {vecs, REGISTER_VECS, 0};
+    const Aggregate<T> mine = reduce_items<REGISTER_VECS>(op, items);
+    Aggregate<T> total;
+    const Prefix<T> in_tile = scan_group(op, group, state, mine, total);
+    const Prefix<T> prefix = look_back(op, tree, group, state, ticket, total, in_tile);
+    const T start = prefix.exclusive.value;
+    scan_items<REGISTER_VECS>(op, items, start, op(start, mine.value), prefix.inclusive.value, exclusive);
+
+    if (count == ITEMS) {
+#pragma unroll
+        for (int i = 0; i < REGISTER_VECS; i++)
+            reinterpret_cast<Vec<T> *>(out + first)[i] = vecs[i];
+    } else {
+#pragma unroll
+        for (int i = 0; i < ITEMS; i++)
+            if (i < count)
+                out[first + i] = vecs[i / SIZE][i % SIZE];
+    }
+}
 
 // ---- On any GPU: a block is one warpgroup, which loads and scans one tile ----
 
@@ -156,7 +207,7 @@ __global__ void __launch_bounds__(TMA_THREADS)
 #endif
 }
 
-// ---- Before either kernel, if there are offsets ----
+// ---- Before either of those two, if there are offsets ----
 
 // Finds each tile's first segment by binary search. For the first `checked` offsets it also does what belongs to no
 // tile: it reports bad ones, and gives empty segments their total.
@@ -212,13 +263,29 @@ Tiling plan_tiles(const Device &device, const T *in, size_t n) {
 // With smaller tiles, one load in flight would be too little.
 bool uses_tma(const Device &device, const scan_problem &problem) {
     return device.has.tma && most_vecs(device) == MAX_VECS &&
-           problem.n * problem.op.element_bytes >= device.tuned->scan_tma_bytes;
+           problem.n * problem.op.element_bytes >= device.tuned->scan_small_bytes;
+}
+
+bool is_one_segment(const scan_problem &problem) {
+    return problem.segments.count == 1 && !problem.segments.offsets && problem.n > 0 &&
+           problem.n == problem.chunk.whole_n;
+}
+
+bool fits_registers(const Device &device, const scan_problem &problem) {
+    return is_one_segment(problem) && problem.output != SCAN_TOTALS && is_aligned(problem.in, sizeof(Vec<char>)) &&
+           is_aligned(problem.out, sizeof(Vec<char>)) &&
+           problem.n * problem.op.element_bytes < device.tuned->scan_small_bytes;
 }
 
 template <class Op, class T = typename Op::Value>
 void run(Queue &queue, const scan_problem &problem, Op op) {
     const auto *in = static_cast<const T *>(problem.in);
     auto *out = static_cast<T *>(problem.out);
+    if (fits_registers(queue.device, problem)) {
+        const auto tiles = uint32_t(ceil_div(problem.n * sizeof(T), REGISTER_VECS * BYTES_PER_VEC));
+        return launch(queue, scan_in_registers<Op>, Shape(tiles, GROUP_THREADS).pdl(), op, in, out, problem.n,
+                      problem.output == SCAN_EXCLUSIVE, Tree(queue, tiles, tiles));
+    }
     const scan_chunk &chunk = problem.chunk;
     const Tiling tiling = plan_tiles(queue.device, in, problem.n);
     // Each persistent block draws one more ticket, past the end.
@@ -260,8 +327,7 @@ void gpuk::device_scan(Queue &queue, const scan_problem &problem) {
 
 gpuk_status cuda_scan(backend_queue *base, const scan_problem *problem) {
     const gpuk::Device &device = static_cast<gpuk::Queue *>(base)->device;
-    const bool is_whole = problem->segments.count == 1 && !problem->segments.offsets && problem->n > 0 &&
-                          problem->n == problem->chunk.whole_n;
+    const bool is_whole = gpuk::scan::is_one_segment(*problem);
     if (is_whole && problem->output == SCAN_TOTALS)
         return cuda_reduce(base, problem);
     if (is_whole && problem->output == SCAN_INCLUSIVE && problem->op.arithmetic == ADD && device.tuned->basic_kernels)

@@ -1,5 +1,5 @@
 // What a warpgroup (four warps) does with one tile of a single-pass scan; scan.cu has the overview. The tile lies in
-// shared memory, where each thread owns some consecutive items:
+// shared memory or in registers, and each thread owns some consecutive items:
 //
 //     1. prepare     pad the tile, and flag the heads of segments
 //     2. reduce      each thread sums its items, and the group scans those sums
@@ -198,10 +198,10 @@ __device__ SegmentRange prepare_tile(const Job<Op> &job, Warpgroup group, GroupS
 
 // ---- 2. Reduce ----
 
-template <class Op, class T>
+template <int UNROLL = 3, class Op, class T>
 __device__ Aggregate<T> reduce_items(const Op &op, ThreadItems<T> items) {
     Aggregate<T> mine = {op.neutral, false};
-#pragma unroll 3
+#pragma unroll UNROLL
     for (int i = 0; i < items.vec_count; i++) {
         const Vec<T> vec = items.vecs[i];
         const auto heads = uint32_t(items.heads >> (i * Vec<T>::SIZE));
@@ -236,10 +236,11 @@ __device__ Prefix<T> scan_group(const Op &op, Warpgroup group, GroupState<T> &st
 template <class Op, class T>
 __device__ Prefix<T> look_back(const Op &op, const Tree &tree, Warpgroup group, GroupState<T> &state, Ticket ticket,
                                Aggregate<T> total, Prefix<T> prefix) {
+    const int levels = ceil_div(32 - __clz(int(ticket.tile() | 1)), LEVEL_BITS); // above them it has no left siblings
     if (group.leads())
         tree.publish(ticket, 0, total);
 #pragma unroll 1
-    for (int level = group.warp(); level < LEVELS; level += GROUP_WARPS) {
+    for (int level = group.warp(); level < levels; level += GROUP_WARPS) {
         const Aggregate<T> siblings = tree.join_left_siblings(op, ticket, level);
         if (lane_index() == 0)
             state.level_totals[level] = siblings;
@@ -251,7 +252,7 @@ __device__ Prefix<T> look_back(const Op &op, const Tree &tree, Warpgroup group, 
 
     prefix = prepend(op, state.level_totals[0], prefix);
 #pragma unroll 1
-    for (int level = 1; ticket.ancestor(level) > 0; level++) {
+    for (int level = 1; level < levels; level++) {
         prefix = prepend(op, state.level_totals[level], prefix);
         if (group.is_last() && ticket.is_last_under_ancestor(level + 1))
             tree.publish(ticket, level + 1, prefix.inclusive);
@@ -277,10 +278,10 @@ __device__ Carry<T> add_earlier_chunks(const Job<Op> &job, Aggregate<T> in_chunk
 // `end` is the next thread's start, and `last` is the same prefix as this thread rounds it. A float sum would fall
 // where `last` is the greater, so results between the two become `end`. That moves them only within their rounding
 // error, whatever the elements' signs.
-template <class Op, class T>
+template <int UNROLL = 3, class Op, class T>
 __device__ void scan_items(const Op &op, ThreadItems<T> items, T start, T last, T end, bool exclusive) {
     T local = op.neutral;
-#pragma unroll 3
+#pragma unroll UNROLL
     for (int i = 0; i < items.vec_count; i++) {
         Vec<T> vec = items.vecs[i];
         const auto heads = uint32_t(items.heads >> (i * Vec<T>::SIZE));
