@@ -97,9 +97,12 @@ __device__ __forceinline__ void merge_own_items(Items<WORDS> &items) {
 #pragma unroll
     for (int distance = ITEMS / 2; distance > 0; distance /= 2) {
 #pragma unroll
-        for (int i = 0; i < ITEMS; i++)
-            if ((i & distance) == 0)
+        for (int i = 0; i < ITEMS; i++) {
+            if (distance == ITEMS / 2 && i < distance)
+                compare_exchange<true>(items[i], items[i + distance]);
+            else if ((i & distance) == 0)
                 compare_exchange<false>(items[i], items[i + distance]);
+        }
     }
 }
 
@@ -154,14 +157,16 @@ __device__ __forceinline__ void compare_threads(Items<WORDS> &items, int distanc
 }
 
 // Afterwards thread t of a group holds places 16 t to 16 t + 15. Every thread of the warp must call this, and of the
-// block if a group spans several warps. `slots` is shared memory, SLOTS words for each thread.
-template <int WORDS>
-__device__ __forceinline__ void sort(Items<WORDS> &items, int group_size, uint32_t *slots) {
+// block if a group spans several warps. `slots` is shared memory, SLOTS words for each thread. Size is int, or an
+// integral_constant, which unrolls the whole network.
+template <int WORDS, class Size>
+__device__ __forceinline__ void sort(Items<WORDS> &items, Size group_size, uint32_t *slots) {
+    constexpr int UNROLL = std::is_same_v<Size, int> ? 1 : WARP;
     sort_own_items(items);
-#pragma unroll 1
+#pragma unroll UNROLL
     for (int run = 1; run < group_size; run *= 2) {
         compare_threads<true>(items, run, slots);
-#pragma unroll 1
+#pragma unroll UNROLL
         for (int distance = run / 2; distance > 0; distance /= 2)
             compare_threads<false>(items, distance, slots);
         merge_own_items(items);

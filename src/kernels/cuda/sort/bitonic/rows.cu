@@ -6,6 +6,7 @@
 // A network is not stable, so with a payload each key's column goes below its ordered key. That breaks ties, keeps the
 // padding last, and tells afterwards where the key came from.
 #include <algorithm>
+#include <array>
 
 #include "kernels/cuda/block/bitonic.cuh"
 #include "kernels/cuda/sort/methods.cuh"
@@ -123,8 +124,8 @@ __device__ inline void sync_group(int group_size) {
 }
 
 // The ordered key fills an item's top words. If a word is left below it, that takes the column.
-template <int WORDS, class Bits, class Order>
-__device__ __forceinline__ Items<WORDS> load_and_sort(const Bits *keys, Order order, const Row &row, int group_size,
+template <int WORDS, class Bits, class Order, class Size>
+__device__ __forceinline__ Items<WORDS> load_and_sort(const Bits *keys, Order order, const Row &row, Size group_size,
                                                       uint32_t *slots) {
     Items<WORDS> items;
     with_columns(row, group_size, [&](auto columns) {
@@ -146,9 +147,9 @@ __device__ __forceinline__ Items<WORDS> load_and_sort(const Bits *keys, Order or
 }
 
 // Keys alone.
-template <class Bits>
+template <class Bits, class Size>
 __device__ __forceinline__ void sort_row(const Bits *keys, KeyOrder<Bits> order, const Outputs<Bits> &outputs,
-                                         bool /*local*/, const Row &row, int group_size, uint32_t *slots) {
+                                         bool /*local*/, const Row &row, Size group_size, uint32_t *slots) {
     constexpr int WORDS = sizeof(Bits) / 4;
     Items<WORDS> items = load_and_sort<WORDS>(keys, order, row, group_size, slots);
     with_columns(row, group_size, [&](auto columns) {
@@ -212,6 +213,17 @@ __global__ __launch_bounds__(bitonic::MAX_GROUP, std::is_same_v<Order, KeyOrder<
     }
 }
 
+// Instructions limit the speed. So 4-byte keys in a matrix with short rows have a kernel for each size of group.
+template <int GROUP>
+__global__ __launch_bounds__(FEWEST_THREADS) void sort_equal_rows(const uint32_t *keys, KeyOrder<uint32_t> order,
+                                                                  Outputs<uint32_t> outputs, size_t count,
+                                                                  uint32_t length) {
+    __shared__ uint32_t slots[FEWEST_THREADS * SLOTS];
+    const size_t r = grid_thread_index() / GROUP;
+    sort_row(keys, order, outputs, false, r < count ? Row{r * length, length} : Row{},
+             std::integral_constant<int, GROUP>(), slots);
+}
+
 // Warp-aggregated atomics: the lanes whose rows are of one class share one addition.
 __global__ void list_rows(const __grid_constant__ Rows rows) {
     if (*rows.bad_offsets)
@@ -265,9 +277,17 @@ void bitonic_sort(Queue &queue, const sort_problem &problem, void *spare, const 
                    problem.local_indices);
         };
         if (has_payload(problem))
-            launch_with(stable);
-        else
-            launch_with(key_order<Bits>(problem.type, problem.descending));
+            return launch_with(stable);
+        const KeyOrder<Bits> order = key_order<Bits>(problem.type, problem.descending);
+        if constexpr (sizeof(Bits) == 4) {
+            const std::array kernels = {sort_equal_rows<1>, sort_equal_rows<2>,  sort_equal_rows<4>,
+                                        sort_equal_rows<8>, sort_equal_rows<16>, sort_equal_rows<WARP>};
+            if (!rows.offsets && size_t(rows.last_class) < kernels.size())
+                return launch(queue, kernels[rows.last_class],
+                              Shape(ceil_div(rows.count << rows.last_class, FEWEST_THREADS), FEWEST_THREADS), keys,
+                              order, outputs, rows.count, rows.equal_length);
+        }
+        launch_with(order);
     });
 }
 
