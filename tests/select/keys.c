@@ -222,7 +222,7 @@ static void many_searches(site *at) {
     uint64_t seed = 5;
     for (size_t turn = 0; turn < (at->backend == GPUK_BACKEND_CUDA && !small_sizes_only() ? 24 : 4); turn++)
         check_search(at, &seed, key_types[(turn + turn / 12) % 6], 140001, counts[turn % 4], turn % 13 != 11, 140001,
-                     "b-tree");
+                     counts[turn % 4] > 0 ? "b-tree" : "binary-search");
 }
 
 static void many_searches_for_few_values(site *at) {

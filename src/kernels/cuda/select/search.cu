@@ -154,8 +154,9 @@ __device__ size_t descend(const Tree<Bits> &tree, const Bits *top, Bits mine) {
 template <class Bits>
 __device__ void search_span(const Leaves<Bits> &leaves, size_t low, uint32_t span, const Bits (&wanted)[LANE_QUERIES],
                             size_t (&places)[LANE_QUERIES]) {
-    const Bits *keys = leaves.keys + low;
-    const auto key_at = [&](uint32_t i) { return i < span ? leaves.order.encode(keys[i]) : sort::LARGEST<Bits>; };
+    // The last key stands in for those past the span. Without a branch, a lane's loads are in flight together.
+    const Bits *keys = leaves.keys + min(low, leaves.count - 1);
+    const auto key_at = [&](uint32_t i) { return leaves.order.encode(keys[min(i, max(span, 1U) - 1)]); };
     const uint32_t part = span / WARP + 1;
     const Bits last_of_part = key_at((lane_index() + 1) * part - 1);
     uint32_t below[LANE_QUERIES] = {};
@@ -175,7 +176,7 @@ __device__ void search_span(const Leaves<Bits> &leaves, size_t low, uint32_t spa
     }
 #pragma unroll
     for (int q = 0; q < LANE_QUERIES; q++)
-        places[q] = low + below[q];
+        places[q] = low + min(below[q], span);
 }
 
 // Asks L2 for a batch's queries, and for the start of its span if that is short. Lanes `pair` and `pair + 1` hold the
@@ -316,7 +317,7 @@ void search(Queue &queue, const search_problem &problem) {
     const QuickOrder<Bits> order(problem.type, false);
     const Tunings &tuned = *queue.device.tuned;
     const bool nodes_fit = problem.sorted_count / FAN_OUT<Bits> < INT32_MAX;
-    if (!nodes_fit ||
+    if (problem.sorted_count == 0 || !nodes_fit ||
         problem.n < std::max(tuned.search_tree_min_queries, problem.sorted_count / tuned.search_tree_keys_per_query)) {
         queue.method = "binary-search";
         return launch(queue, search_plainly<Bits>, Shape(ceil_div(problem.n, SMALL_BLOCK), SMALL_BLOCK), problem,
@@ -325,7 +326,7 @@ void search(Queue &queue, const search_problem &problem) {
 
     queue.method = "b-tree";
     const auto *sorted = static_cast<const Bits *>(problem.sorted);
-    const size_t skew = problem.sorted_count > 0 ? place_in_line(sorted) % FAN_OUT<Bits> : 0;
+    const size_t skew = place_in_line(sorted) % FAN_OUT<Bits>;
     const Leaves<Bits> leaves = {sorted, problem.sorted_count, skew, order, scratch<Bits>(queue, 2 * FAN_OUT<Bits>)};
     Tree<Bits> tree = {leaves, 0, 0, {leaves.count + skew}, {}};
     size_t top_bytes = MAX_TOP_BYTES;
