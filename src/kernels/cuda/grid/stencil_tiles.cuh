@@ -8,6 +8,7 @@
 #pragma once
 
 #include "kernels/cuda/grid/divisor.cuh"
+#include "kernels/cuda/ptx/cp_async.cuh"
 #include "kernels/grid.h"
 
 namespace gpuk::grid {
@@ -93,24 +94,17 @@ struct Cell {
 // Few tiles wrap round the grid, and the others find their cells with half the instructions.
 template <bool WRAPS, class T>
 __device__ void read_tile(const Tiling &tiling, const Span &rows, const Span &cols, const T *in, T *tile) {
-    constexpr int BATCH = 9; // Loads in flight. Two rounds cover the computed cells and a few rows more.
     const int cells = tiling.down.extent * tiling.across.extent;
     const int64_t corner = rows.origin * cols.size + cols.origin;
-    for (int first = int(threadIdx.x); first < cells; first += BATCH * TILE_THREADS) {
-        T values[BATCH];
-#pragma unroll
-        for (int k = 0; k < BATCH; k++) {
-            const Cell cell(tiling, first + k * TILE_THREADS);
-            const bool exists = rows.is_read(cell.row) && cols.is_read(cell.col);
-            const int64_t index = WRAPS ? rows.in_grid(cell.row) * cols.size + cols.in_grid(cell.col)
-                                        : corner + cell.distance_in_grid(cols.size);
-            values[k] = exists ? in[index] : T(0);
-        }
-#pragma unroll
-        for (int k = 0; k < BATCH; k++)
-            if (first + k * TILE_THREADS < cells)
-                tile[first + k * TILE_THREADS] = values[k];
+#pragma unroll 8
+    for (int flat = int(threadIdx.x); flat < cells; flat += TILE_THREADS) {
+        const Cell cell(tiling, flat);
+        const int64_t index = WRAPS ? rows.in_grid(cell.row) * cols.size + cols.in_grid(cell.col)
+                                    : corner + cell.distance_in_grid(cols.size);
+        cp_async_element(tile + flat, in + index, rows.is_read(cell.row) && cols.is_read(cell.col));
     }
+    cp_async_commit_group();
+    cp_async_wait_group<0>();
 }
 
 // No cell is both read and written here, since a source is its own source.
@@ -151,9 +145,10 @@ __device__ void write_tile(const Tiling &tiling, const Span &rows, const Span &c
     }
 }
 
-// Shared memory holds TILE_CELLS with `reach` on either side.
+// Shared memory holds TILE_CELLS with `reach` on either side. Loads by cp.async take no registers, so 32 are enough for
+// F32, and an SM can hold all its threads.
 template <class T, int CAPACITY>
-__global__ void __launch_bounds__(TILE_THREADS)
+__global__ void __maxnreg__(GPUK_SM80 && sizeof(T) == 4 ? 32 : 64)
     stencil_tiles(Tiling tiling, const __grid_constant__ Taps<T, CAPACITY> taps, int steps, const T *in, T *out) {
     T *computed = &dynamic_shared<T>() + tiling.reach;
     T *tile = computed - tiling.first_computed;
