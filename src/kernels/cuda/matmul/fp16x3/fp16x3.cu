@@ -177,13 +177,14 @@ void pack(Queue &queue, const PackedProduct &product) {
     const int lines = k <= pack_depth(MAX_PACK_THREADS, 32) ? 32 : 16;
     const size_t clusters = (product.a.stacked_lines() + product.b.stacked_lines()) / lines;
     const auto kernel = lines == 32 ? pack_lines<32, FAST> : pack_lines<16, FAST>;
-    if (clusters <= size_t(device.multiprocessors) && k <= size_t(pack_depth(MAX_PACK_THREADS, lines)))
-        return launch(queue, kernel, Shape(clusters, MAX_PACK_THREADS).shared(device.shared_bytes_per_sm() / 2).pdl(),
+    const auto threads_for = [&](size_t blocks) { return ceil_div(k, blocks * PACK_QUAD_DEPTH) * 4 * lines; };
+    if (clusters <= size_t(device.multiprocessors) && threads_for(1) <= MAX_PACK_THREADS)
+        return launch(queue, kernel, Shape(clusters, threads_for(1)).shared(device.shared_bytes_per_sm() / 2).pdl(),
                       product, 1);
 
     const size_t most_blocks =
         std::min<size_t>(ceil_div(k, pack_depth(SMALL_BLOCK, lines)), device.has.clusters ? MAX_PACK_CLUSTER : 1);
-    const size_t threads = std::min<size_t>(ceil_div(k, most_blocks * PACK_QUAD_DEPTH) * 4 * lines, MAX_PACK_THREADS);
+    const size_t threads = std::min<size_t>(threads_for(most_blocks), MAX_PACK_THREADS);
     const size_t blocks = std::min(ceil_div(k, pack_depth(int(threads), lines)), most_blocks);
     launch(queue, kernel, Shape(clusters * blocks, threads).cluster(unsigned(blocks)).pdl(), product, int(blocks));
 }

@@ -152,6 +152,8 @@ template <int OWNED, class T>
 __device__ void add_across_block(T (&sum)[AXES]) {
     __shared__ T of_warp[AXES][MAX_WARPS * OWNED];
     add_across_warp<OWNED>(sum);
+    if (blockDim.x == WARP) // the fewest bodies, for which latency is all
+        return __syncwarp();
     if (lane_index() < OWNED) {
         for (int axis = 0; axis < AXES; axis++)
             of_warp[axis][warp_index() * OWNED + lane_index()] = sum[axis];
