@@ -18,6 +18,11 @@
 #include "kernels/cuda/runtime/state.cuh"
 #include "kernels/support/threads.h"
 
+// Linux has had it since 5.14, but a C library's headers may be older.
+#ifndef MADV_POPULATE_WRITE
+#define MADV_POPULATE_WRITE 23
+#endif
+
 namespace gpuk {
 namespace {
 
