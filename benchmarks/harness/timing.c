@@ -52,6 +52,8 @@ double bench_time(bench *b, bench_work *work, void *arguments) {
     bench_check(gpuk_synchronize(b->context));
     usleep(PAUSE_MICROSECONDS);                       /* the card is limited by power, so each side starts from rest */
     seconds_per_call(b->context, 1, work, arguments); /* the first call after a pause is slow */
+    if (ON_GPU(b))
+        peer_sleep(b, batch_seconds); /* or a slow host would make a short call seem long */
     const double estimate = seconds_per_call(b->context, 1, work, arguments);
     return median_of_batches(b, estimate, work, arguments);
 }
