@@ -127,7 +127,7 @@ static void serves_every_type_and_operator(site *at) {
         for (gpuk_op op = GPUK_OP_ADD; op <= GPUK_OP_MAX; op++) {
             if (is_chosen(4 * t + op, 5) || op == GPUK_OP_MUL)
                 for (size_t shift = 0; shift < 2; shift++) /* an aligned array has a kernel of its own */
-                    check(at, (scan_case){NUMBER_TYPES[t], op, n, .in_shift = shift * (op + 1)});
+                    check(at, (scan_case){NUMBER_TYPES[t], op, n, .in_shift = shift * (2 * op + 1)});
             if (is_chosen(4 * t + op + 1, 5))
                 check(at, (scan_case){NUMBER_TYPES[t], op, n, ragged(at, n, 40, 2, n / 2), .in_shift = t % 2});
         }
